@@ -1,0 +1,5 @@
+find_package(spdlog REQUIRED)
+find_package(fmt REQUIRED)
+
+folder_library(base)
+target_link_libraries(notestream_base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog)

@@ -1,0 +1,10 @@
+find_package(EXPAT REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(gmime REQUIRED IMPORTED_TARGET gmime-3.0)
+
+folder_library(cdc)
+target_link_libraries(notestream_cdc
+  PUBLIC notestream_state notestream_stream
+  PRIVATE EXPAT::EXPAT ICU::uc OpenSSL::Crypto PkgConfig::xxhash PkgConfig::gmime)

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/tally.h"
+#include "base/task.h"
+#include "proto/event.h"
+#include "proto/time.h"
+#include "proto/unid.h"
+
+// A source lists and reads notes. What counts as a change is the detector's decision.
+namespace notestream::cdc {
+
+// What a database says of itself. A part that the source cannot tell is empty.
+struct Database {
+  std::string replica_id;
+  std::string database_id;              // Tells one replica's file from another's.
+  std::optional<Instant> time;          // Its own clock; for a file, its last change.
+  std::optional<Instant> purge_cutoff;  // Older deletion stubs may be gone.
+};
+
+// A document, a profile or a deletion stub, as far as a listing knows it.
+struct Note {
+  enum class State : std::uint8_t { kLive, kStub, kSoftDeleted };
+
+  Unid unid;
+  State state = State::kLive;
+  std::uint32_t sequence = 0;
+  std::optional<Instant> sequence_time;     // The last edit or the deletion, on any replica.
+  std::optional<Instant> modified_in_file;  // What the since-timestamp is compared with.
+  // False where the content can change while the three values above stay, as in an edited export.
+  bool revision_is_reliable = true;
+};
+
+// Receives a scan, on the thread that called scan(). Its exceptions pass through the source.
+class Visitor {
+ public:
+  virtual ~Visitor() = default;
+  // Called for each note. True, only ever for a live one, asks for one of the two calls below before the
+  // scan ends.
+  virtual bool listed(const Note& note) = 0;
+  // The visitor may change the document or swap it with another; the source clears and reuses it.
+  virtual void read(const Note& note, Document& document) = 0;
+  virtual void unreadable(const Note& note, std::string_view reason) = 0;
+};
+
+// Without either member, a scan lists every note. With them it lists at least those that were modified in the
+// file at or after `since`, or that differ from when `cursor` was given out.
+struct ScanRequest {
+  std::optional<Instant> since;
+  std::string cursor;
+};
+
+struct ScanResult {
+  // Every note that the source holds was listed, whatever the request.
+  bool listed_all = false;
+  // Why the source may lack documents that still exist, as a clause: "the file was copied while open". Empty
+  // when it is known to be complete.
+  std::string incomplete;
+  // The next since-timestamp, by the database's clock. Absent to leave it alone.
+  std::optional<Instant> until;
+  // For the next request. Only the source knows its meaning, and takes one that it does not know as empty.
+  std::string cursor;
+  // How many live notes the whole database holds, where a scan knows that without listing them all.
+  std::optional<std::uint64_t> live_notes;
+  Tally tally;
+};
+
+// For one thread. Each run calls open() and then scan(), perhaps more than once.
+class Source {
+ public:
+  virtual ~Source() = default;
+  // Cheap. Meets the database afresh, since a file may have been replaced. Throws Error for bad input.
+  virtual Database open() = 0;
+  // Throws Error when the listing could not be finished or the file changed meanwhile, and Stopped on
+  // request.
+  virtual ScanResult scan(const ScanRequest& request, Visitor& visitor, Task& task) = 0;
+  // How far a poll must look back by default: zero where the cursor is exact.
+  virtual Hundredths grace() const { return {}; }
+};
+
+struct SourceOptions {
+  std::string location;           // A path or a URL.
+  std::filesystem::path scratch;  // For temporary files. It exists by the time of scan().
+  bool complete = false;          // The user vouches that an export holds every document.
+};
+
+// Picks the source by the location, and opens nothing yet. Throws UsageError for a wrong URL.
+std::unique_ptr<Source> make_source(const SourceOptions& options);
+
+}  // namespace notestream::cdc

@@ -1,0 +1,2 @@
+folder_library(sinks)
+target_link_libraries(notestream_sinks PUBLIC notestream_stream)

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/tally.h"
+#include "base/task.h"
+#include "proto/event.h"
+#include "proto/unid.h"
+#include "stream/log.h"
+
+namespace notestream::sinks {
+
+enum class OnDelete : std::uint8_t { kNull, kDelete, kKeep };
+
+struct SinkOptions {
+  std::string source;
+  std::string url;
+  OnDelete on_delete = OnDelete::kNull;
+};
+
+// Counts only what was committed.
+struct Applied {
+  std::uint64_t events = 0;
+  std::uint64_t upserts = 0;
+  std::uint64_t deletions = 0;
+  Tally tally;
+};
+
+// Throws UsageError unless `url` names a kind of target that exists. Connects to nothing.
+void check_target_url(const std::string& url);
+// The URL without its secrets, for messages.
+std::string describe_target(const std::string& url);
+
+// Keeps one source's tables in one SQL database equal to its events. For one thread. An outage or a deadlock
+// throws TransientError. After any error the sink is spent: make a new one, which resumes from bookmark().
+class Sink {
+ public:
+  // Connects. Throws Error for tables of a newer format or of another source.
+  explicit Sink(const SinkOptions& options);
+  ~Sink();
+
+  // Where the committed rows end in the log; empty for a new target.
+  stream::Bookmark bookmark() const;
+
+  // Applies batches until the reader has no more or the task is stopped. Each batch's rows and bookmark are
+  // one transaction. Throws Error for an event with another replica ID than the tables record.
+  void drain(stream::Reader& reader, Task& task, Applied& applied);
+
+  // For starting over with another log: what the tables hold now, and where to go on.
+  std::string replica_id() const;
+  std::uint64_t highest_version();
+  void for_each_live_row(const std::function<void(const Unid&, const Place&)>& visit);
+  void restart_at(const stream::Bookmark& bookmark, const std::string& replica_id);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace notestream::sinks

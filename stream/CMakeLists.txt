@@ -1,0 +1,2 @@
+folder_library(stream)
+target_link_libraries(notestream_stream PUBLIC notestream_proto PRIVATE notestream_state)

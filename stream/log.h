@@ -1,0 +1,112 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/task.h"
+#include "proto/event.h"
+
+// The log of one source's events, on Kafka or embedded. An unreachable log throws TransientError.
+namespace notestream::stream {
+
+enum class Partition : std::int32_t {};
+enum class Offset : std::int64_t {};
+
+// A place in one particular log. The empty bookmark is the beginning of any log.
+struct Bookmark {
+  struct Next {
+    Offset offset{};
+    // Lets a log that can be restored from a backup tell whether it still has the history before `offset`.
+    std::string history;
+    bool operator==(const Next&) const = default;
+  };
+  std::string log_id;  // Differs for a topic or folder that was created anew.
+  std::map<Partition, Next> partitions;
+  bool operator==(const Bookmark&) const = default;
+};
+
+// The log cannot continue from a bookmark: it is another log, or it has lost records.
+class LogMismatch : public Error {
+ public:
+  using Error::Error;
+};
+
+// Events in their wire form, which is how they wait between being found and being sent.
+class EventBatch {
+ public:
+  struct Entry {
+    std::string_view unid;
+    std::string_view bytes;
+  };
+
+  void add(const Event& event);
+  void clear();
+  Entry operator[](std::size_t index) const;
+  std::size_t size() const { return ends_.size(); }
+  std::size_t bytes() const { return buffer_.size(); }
+
+ private:
+  std::string buffer_;
+  std::vector<std::size_t> ends_;
+};
+
+// For one thread. After an error the writer is spent: get a new one.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+  // May return before the events are stored. Those of one document stay in order.
+  virtual void append(const EventBatch& events) = 0;
+  // Returns when everything appended is durable, with the end of the log as this writer knows it.
+  virtual Bookmark flush() = 0;
+};
+
+struct Record {
+  Partition partition{};
+  Offset offset{};
+  std::string_view value;  // For parse_event(). Valid until the reader's next call.
+};
+
+// For one thread. After an error the reader is spent: get a new one.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+  // The next record, or nothing once every record is read that the log held when the reader was opened or
+  // wait() last returned. Throws LogMismatch when records were removed before they were read.
+  virtual std::optional<Record> next() = 0;
+  // Takes in the records that were added since. Without any, waits for one, for `longest` at most.
+  virtual void wait(std::chrono::milliseconds longest) = 0;
+  // Just after the last record that next() gave.
+  virtual Bookmark bookmark() const = 0;
+  // About how many records next() still has.
+  virtual std::uint64_t pending() const = 0;
+};
+
+// Thread-safe. It must outlive its readers and writers, as must their tasks, whose stop ends any wait.
+class Log {
+ public:
+  virtual ~Log() = default;
+  // Creates the log on first use.
+  virtual std::unique_ptr<Writer> writer(const Task& task) = 0;
+  // Throws LogMismatch unless this log continues `from`, and TransientError when it does not exist yet.
+  virtual std::unique_ptr<Reader> reader(const Bookmark& from, const Task& task) = 0;
+};
+
+struct LogOptions {
+  std::string source;
+  std::filesystem::path folder;  // Of the embedded log.
+  std::string brokers;           // Empty for the embedded log.
+  std::map<std::string, std::string> kafka_properties;
+};
+
+// Connects to nothing and creates nothing yet. Throws UsageError for a wrong property.
+std::unique_ptr<Log> open_log(const LogOptions& options);
+
+}  // namespace notestream::stream

@@ -1,0 +1,17 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+add_subdirectory(support)
+
+# One test program for each code folder, of every .cc file below the folder of the same name here.
+foreach(folder base proto state stream cdc sinks app)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT sources)
+    continue()
+  endif()
+  add_executable(${folder}_tests ${sources})
+  target_link_libraries(${folder}_tests PRIVATE
+    notestream_${folder} notestream_support notestream_warnings Catch2::Catch2WithMain)
+  # Catch2 2 has no skipped state, so a test prints this mark: see support/environment.h.
+  catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: "
+    PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
+endforeach()
