@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "base/tally.h"
 #include "proto/event.h"
 
 namespace notestream::notes {
@@ -14,8 +15,8 @@ class DocumentBuilder {
   // Clears `document`, which must live until finish(). The caller sets its UNID, times and sequence number.
   void begin(Document& document);
 
-  // An item as Notes stores it: `value` is without its type word, and `flags` are Notes' ITEM_ bits. A value
-  // that is not valid for its type becomes an ERROR item with its bytes.
+  // An item as Notes stores it, but for `name`, which is UTF-8. `value` is without its type word, and `flags`
+  // are Notes' ITEM_ bits. A value that is not valid for its type becomes an ERROR item with its bytes.
   void add_stored(std::string_view name, std::uint16_t type, std::uint16_t flags, std::string_view value);
 
   // An item whose values the caller fills in.
@@ -26,8 +27,21 @@ class DocumentBuilder {
   enum class NoteKind : std::uint8_t { kDocument, kProfile };
   void finish(NoteKind kind);
 
+  // What could not be given exactly since the last call, for the scan's result.
+  Tally take_tally();
+
  private:
+  void decode(Item& item, std::uint16_t type, std::string_view value);
+  void decode_mail_header(Item& item, std::string_view value);
+  void decode_text_list(Item& item, std::string_view value);
+  void decode_mime_part(Item& item, std::string_view value);
+  void add_text(Item& item, std::string_view lmbcs);
+  void join_rich_text();
+  void render_mime(Item& item);
+
   Document* document_ = nullptr;
+  int rich_items_ = 0;
+  Tally tally_;
 };
 
 }  // namespace notestream::notes
