@@ -1,0 +1,13 @@
+#include "stream/log.h"
+
+#include "stream/embedded_log.h"
+
+namespace notestream::stream {
+
+std::unique_ptr<Log> open_log(const LogOptions& options) {
+  if (!options.brokers.empty()) throw UsageError("this build has no Kafka support: leave out --brokers");
+  if (!options.kafka_properties.empty()) throw UsageError("-X sets a Kafka property, and needs --brokers");
+  return open_embedded_log(options);
+}
+
+}  // namespace notestream::stream
