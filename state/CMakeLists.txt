@@ -1,6 +1,6 @@
 find_package(Protobuf REQUIRED)
 find_package(RocksDB REQUIRED)
-pkg_check_modules(lz4 REQUIRED IMPORTED_TARGET liblz4)
+pkg_check_modules(liblz4 REQUIRED IMPORTED_TARGET liblz4)
 
 folder_library(state)
-target_link_libraries(notestream_state PUBLIC notestream_proto PRIVATE RocksDB::rocksdb-shared PkgConfig::lz4)
+target_link_libraries(notestream_state PUBLIC notestream_proto PRIVATE RocksDB::rocksdb-shared PkgConfig::liblz4)
