@@ -1,3 +1,4 @@
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(rapidcheck REQUIRED)
 find_package(simdjson REQUIRED)
 find_package(SQLite3 REQUIRED)
@@ -5,6 +6,7 @@ find_package(PostgreSQL REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 folder_library(support)
+target_link_libraries(notestream_support PRIVATE ICU::uc)
 target_link_libraries(notestream_support PUBLIC
   notestream_proto Catch2::Catch2 rapidcheck simdjson::simdjson SQLite::SQLite3 PostgreSQL::PostgreSQL
   OpenSSL::Crypto)

@@ -39,7 +39,9 @@ class NsfSource final : public Source {
     if (!file_) open();
     const nsf::Header& header = file_->header();
     Cursor cursor = Cursor::decode(request.cursor).value_or(Cursor());
-    if (cursor.database_id != header.database.database_id) cursor = {};
+    // Purging a stub leaves its bucket's descriptor as it was, so descriptors do not show all of a restore.
+    const bool restored = !header.left_open && header.database.time < cursor.since;
+    if (restored || cursor.database_id != header.database.database_id) cursor = {};
     // The cursor is exact, so `since` adds something only when it was set back.
     const bool set_back = request.since && (header.left_open ? request.since != cursor.since
                                                              : !cursor.since || request.since < cursor.since);
