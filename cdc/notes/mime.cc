@@ -3,11 +3,14 @@
 #include <gmime/gmime.h>
 
 #include <algorithm>
+#include <array>
 #include <mutex>
+#include <utility>
 
 #include "base/handle.h"
 #include "cdc/notes/bytes.h"
 #include "cdc/notes/html_text.h"
+#include "proto/text.h"
 
 namespace notestream::notes {
 namespace {
@@ -79,6 +82,37 @@ bool append_mime_text(std::string& out, std::string_view stream) {
   const Object<GMimeObject> entity = parse_entity(stream);
   if (entity) out += text_of(entity.get());
   return entity != nullptr;
+}
+
+std::vector<MailHeader> mail_headers(std::string_view stream) {
+  static constexpr auto kItemNames = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"to", "SendTo"},
+      {"cc", "CopyTo"},
+      {"bcc", "BlindCopyTo"},
+      {"reply-to", "ReplyTo"},
+      {"date", "PostedDate"},
+      {"message-id", "$MessageID"},
+  });
+  std::vector<MailHeader> headers;
+  const Object<GMimeObject> entity = parse_entity(stream);
+  if (!entity) return headers;
+  GMimeHeaderList* const list = g_mime_object_get_header_list(entity.get());
+  for (int i = 0; i < g_mime_header_list_get_count(list); ++i) {
+    GMimeHeader* const header = g_mime_header_list_get_header_at(list, i);
+    std::string name = Text(g_utf8_make_valid(g_mime_header_get_name(header), -1)).get();
+    const std::string folded = fold_name(name);
+    const char* const value = g_mime_header_get_value(header);
+    if (value == nullptr || folded.starts_with("content-") || folded == "mime-version") continue;
+    std::ranges::replace(name, '-', '_');
+    for (const auto& [header_name, item_name] : kItemNames) {
+      if (folded == header_name) name = item_name;
+    }
+    headers.push_back({.item_name = name, .text = Text(g_utf8_make_valid(value, -1)).get()});
+    if (folded != "date") continue;
+    const Handle<GDateTime, g_date_time_unref> date(g_mime_utils_header_decode_date(value));
+    if (date) headers.back().time = Instant(std::chrono::seconds(g_date_time_to_unix(date.get())));
+  }
+  return headers;
 }
 
 }  // namespace notestream::notes

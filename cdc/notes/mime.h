@@ -1,7 +1,11 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "proto/time.h"
 
 namespace notestream::notes {
 
@@ -20,5 +24,14 @@ struct MimePart {
 // Appends the readable text of a MIME stream as valid UTF-8: of alternatives the plain one, of HTML what a
 // reader sees, and no attachment. False, with nothing appended, when it is not MIME.
 bool append_mime_text(std::string& out, std::string_view stream);
+
+struct MailHeader {
+  std::string item_name;        // As Notes names it, such as SendTo for To.
+  std::string text;             // Decoded, as valid UTF-8.
+  std::optional<Instant> time;  // Of a valid Date header.
+};
+
+// The headers of a message, without those that only describe its body.
+std::vector<MailHeader> mail_headers(std::string_view stream);
 
 }  // namespace notestream::notes
