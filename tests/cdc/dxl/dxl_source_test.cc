@@ -248,7 +248,7 @@ TEST_CASE("bad input is refused with its cause", "[dxl]") {
 
 TEST_CASE("input past a limit is refused", "[dxl]") {
   CHECK_THAT(refusal_of_text("<document>" + repeat("<a>", 300)), Contains("256 deep"));
-  CHECK_THAT(refusal_of_text("<document><!--" + std::string(9'000'000, 'a')), Contains("8 MB"));
+  CHECK_THAT(refusal_of_text("<document><!--" + repeat("a", 9'000'000)), Contains("8 MB"));
   CHECK_THAT(refusal_of_text("<document>" + repeat("<item/>", 300'000)), Contains("64 MB"));
 }
 
