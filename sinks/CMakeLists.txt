@@ -1,2 +1,8 @@
+find_package(ICU REQUIRED COMPONENTS uc)
+find_package(PostgreSQL REQUIRED)
+find_package(SQLite3 REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
 folder_library(sinks)
-target_link_libraries(notestream_sinks PUBLIC notestream_stream)
+target_link_libraries(notestream_sinks PUBLIC notestream_stream
+  PRIVATE ICU::uc PkgConfig::xxhash PostgreSQL::PostgreSQL SQLite::SQLite3 Threads::Threads)

@@ -1,0 +1,202 @@
+#include "sinks/batch.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <tuple>
+#include <utility>
+
+#include "proto/text.h"
+
+namespace notestream::sinks {
+namespace {
+
+// A transaction locks every table that it touches, and a server has room for a few thousand locks.
+constexpr std::size_t kMaxGroups = 100;
+// About what a name costs in a map and a Field, beside its characters.
+constexpr std::size_t kNameOverhead = 200;
+constexpr unsigned kHalfPayload = 32;
+
+// From the event alone, so that a replay gives the same.
+const google::protobuf::Timestamp& removal_time(const Event& event) {
+  if (event.deletion().has_time()) return event.deletion().time();
+  return event.document().has_modified() ? event.document().modified() : event.document().created();
+}
+
+void keep_newest(std::vector<Batch::Change>& changes) {
+  std::ranges::sort(changes, [](const Batch::Change& a, const Batch::Change& b) {
+    return std::tie(a.unid, a.version, a.first_cell) < std::tie(b.unid, b.version, b.first_cell);
+  });
+  std::size_t kept = 0;
+  for (Batch::Change change : changes) {
+    if (kept > 0 && changes[kept - 1].unid == change.unid) change.likely_new = changes[--kept].likely_new;
+    changes[kept++] = change;
+  }
+  changes.resize(kept);
+  std::ranges::stable_partition(changes, &Batch::Change::likely_new);
+}
+
+}  // namespace
+
+const std::string& common_replica_id(const std::string& recorded, const std::string& arriving) {
+  if (recorded.empty()) return arriving;
+  if (arriving.empty() || arriving == recorded) return recorded;
+  throw Error(
+      "the tables hold the database with replica ID {}, and the log has events of another, {}: use another "
+      "name or target for it, or run resync to replace the rows",
+      recorded, arriving);
+}
+
+void Batch::clear() {
+  counts_ = {};
+  replica_id_.clear();
+  groups_.clear();
+  group_index_.clear();
+  cells_.clear();
+  texts_.clear();
+  other_bytes_ = 0;
+}
+
+void Batch::add(const Event& event) {
+  if (event.replica_id() != replica_id_) replica_id_ = common_replica_id(replica_id_, event.replica_id());
+  ++counts_.events;
+  if (event.operation() == v1::DELETE) {
+    ++counts_.deletions;
+    add_removal(event, event.document().place());
+  } else {
+    ++counts_.upserts;
+    add_document(event);
+  }
+  for (const Place& place : event.former_places()) {
+    if (!same_place(place, event.document().place())) add_removal(event, place);
+  }
+}
+
+bool Batch::full(std::size_t max_bytes) const {
+  return (cells_.size() * sizeof(Cell)) + texts_.size() + other_bytes_ >= max_bytes ||
+         groups_.size() >= kMaxGroups;
+}
+
+void Batch::reduce() {
+  for (Group& group : groups_) {
+    keep_newest(group.rows);
+    keep_newest(group.removals);
+  }
+}
+
+Value Batch::value(const Cell& cell) const {
+  const Storage storage = cell.type.storage();
+  if (storage == Storage::kNumber) return Value::of(std::bit_cast<double>(cell.payload));
+  if (storage != Storage::kText && storage != Storage::kJson) {
+    return {.storage = storage, .integer = static_cast<std::int64_t>(cell.payload)};
+  }
+  return {.storage = storage,
+          .text = {&texts_[cell.payload >> kHalfPayload], static_cast<std::uint32_t>(cell.payload)}};
+}
+
+Batch::Group& Batch::group_of(const Place& place) {
+  const auto kind = static_cast<char>(place.kind());
+  group_key_.assign(1, kind).append(place.form());
+  if (const auto found = group_index_.find(group_key_); found != group_index_.end()) {
+    return groups_[found->second];
+  }
+  if (!Place::Kind_IsValid(place.kind())) {
+    throw Error("an event has a kind of document that this notestream does not know: upgrade it");
+  }
+  Place storable = place;
+  storable.set_form(without_nul(place.form()));
+  const std::size_t index =
+      group_index_.emplace(kind + fold_name(storable.form()), groups_.size()).first->second;
+  if (index == groups_.size()) groups_.push_back({.place = std::move(storable)});
+  group_index_.emplace(group_key_, index);
+  other_bytes_ += kNameOverhead + (3 * group_key_.size());
+  return groups_[index];
+}
+
+std::uint32_t Batch::field_of(Group& group, const std::string& name, std::size_t position) {
+  if (position == group.last_order.size()) group.last_order.push_back(0);
+  // Documents of one form mostly have their items in one order.
+  std::uint32_t& index = group.last_order[position];
+  if (index < group.fields.size() && group.fields[index].name == name) return index;
+  if (const auto found = group.field_index.find(name); found != group.field_index.end()) {
+    return index = found->second;
+  }
+  std::string storable = without_nul(name);
+  index = group.field_index.emplace(fold_name(storable), group.fields.size()).first->second;
+  if (index == group.fields.size())
+    group.fields.push_back({.name = std::move(storable), .role = role_of(name)});
+  group.field_index.emplace(name, index);
+  other_bytes_ += kNameOverhead + (3 * name.size());
+  return index;
+}
+
+Batch::Change Batch::start_change(const Event& event) {
+  const Document& document = event.document();
+  const std::optional<Unid> unid = Unid::parse(document.unid());
+  if (!unid || !std::in_range<std::int64_t>(event.version())) {
+    throw Error("document {} has an event with the version {}, which SQL cannot hold", document.unid(),
+                event.version());
+  }
+  const Change change{.unid = *unid,
+                      .version = static_cast<std::int64_t>(event.version()),
+                      .first_cell = static_cast<std::uint32_t>(cells_.size())};
+  if (document.has_created()) add_instant(kCreated, document.created());
+  if (document.has_modified()) add_instant(kModified, document.modified());
+  other_bytes_ += sizeof(Change);
+  return change;
+}
+
+void Batch::add_document(const Event& event) {
+  const Document& document = event.document();
+  Group& group = group_of(document.place());
+  Change change = start_change(event);
+  add_cell(kParentUnid, mapper_.text(document.parent_unid()));
+  add_cell(kReaders, mapper_.readers(document));
+  if (group.place.kind() == Place::PROFILE) add_cell(kProfileKey, mapper_.text(document.profile_key()));
+  std::size_t position = 0;
+  for (const Item& item : document.items()) {
+    const std::uint32_t index = field_of(group, item.name(), position++);
+    Field& field = group.fields[index];
+    const std::optional<TypedValue> typed = mapper_.map(item, field.role, document);
+    if (!typed) continue;
+    if (std::exchange(field.last_event, counts_.events) == counts_.events) {
+      counts_.tally.add("repeated_items_left_out");
+      continue;
+    }
+    if (field.type != typed->type) field.type = join(field.type.value_or(typed->type), typed->type);
+    add_cell(kSystemColumns + index, typed);
+  }
+  change.end_cell = static_cast<std::uint32_t>(cells_.size());
+  change.likely_new = event.operation() == v1::CREATE;
+  group.rows.push_back(change);
+}
+
+void Batch::add_removal(const Event& event, const Place& place) {
+  Change change = start_change(event);
+  add_instant(kDeletedAt, removal_time(event));
+  change.end_cell = static_cast<std::uint32_t>(cells_.size());
+  Group& group = group_of(place);
+  (on_delete_ == OnDelete::kNull ? group.rows : group.removals).push_back(change);
+}
+
+void Batch::add_instant(SystemColumn column, const google::protobuf::Timestamp& timestamp) {
+  cells_.push_back({.slot = column,
+                    .type = {.element = Element::kInstant},
+                    .payload = static_cast<std::uint64_t>(instant_of(timestamp).time_since_epoch().count())});
+}
+
+void Batch::add_cell(std::uint32_t slot, const std::optional<TypedValue>& typed) {
+  if (!typed) return;
+  const Value& value = typed->value;
+  auto payload = static_cast<std::uint64_t>(value.integer);
+  if (value.storage == Storage::kNumber) {
+    payload = std::bit_cast<std::uint64_t>(value.number);
+  } else if (!value.text.empty()) {
+    payload = (texts_.size() << kHalfPayload) | value.text.size();
+    texts_ += value.text;
+    if (!std::in_range<std::uint32_t>(texts_.size())) throw Error("a document has more than 4 GB of text");
+  }
+  cells_.push_back({.slot = slot, .type = typed->type, .payload = payload});
+}
+
+}  // namespace notestream::sinks

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "proto/event.h"
+#include "proto/unid.h"
+#include "sinks/item_mapper.h"
+#include "sinks/sink.h"
+#include "sinks/system_columns.h"
+
+namespace notestream::sinks {
+
+// Throws Error unless the IDs are equal or one is empty, and returns the one that is known.
+const std::string& common_replica_id(const std::string& recorded, const std::string& arriving);
+
+// Events decoded into sparse rows, grouped by place. It knows nothing of the tables, so one batch can be
+// filled while another changes them.
+class Batch {
+ public:
+  // An item name within a place.
+  struct Field {
+    std::string name;
+    ItemRole role = ItemRole::kOrdinary;
+    std::optional<Type> type;  // Of all its values, also of those in rows that were superseded.
+    std::uint64_t last_event = 0;
+  };
+
+  struct Cell {
+    // Below kSystemColumns a SystemColumn; from there on, the fields of the group.
+    std::uint32_t slot = 0;
+    Type type;
+    // A number's bits, a time, or where a text lies: the offset in the upper half and the size in the lower.
+    std::uint64_t payload = 0;
+  };
+
+  struct Change {
+    Unid unid;
+    std::int64_t version = 0;
+    std::uint32_t first_cell = 0;
+    std::uint32_t end_cell = 0;
+    bool likely_new = false;
+  };
+
+  struct Group {
+    Place place;
+    std::vector<Field> fields;
+    std::vector<Change> rows;      // With OnDelete::kNull, the null-outs too.
+    std::vector<Change> removals;  // With the other modes.
+    // Indexes into `fields`: by each spelling and by the folded name, and by position in the last document.
+    std::unordered_map<std::string, std::uint32_t> field_index;
+    std::vector<std::uint32_t> last_order;
+  };
+
+  Batch(const Limits& limits, OnDelete on_delete) : mapper_(limits, counts_.tally), on_delete_(on_delete) {}
+
+  // Keeps the memory.
+  void clear();
+  void add(const Event& event);
+  bool full(std::size_t max_bytes) const;
+  // Leaves the newest change of each document: the likely new ones first, each kind sorted by UNID.
+  void reduce();
+
+  const std::vector<Group>& groups() const { return groups_; }
+  std::span<const Cell> cells(const Change& change) const {
+    return std::span(cells_).subspan(change.first_cell, change.end_cell - change.first_cell);
+  }
+  Value value(const Cell& cell) const;
+  const Applied& counts() const { return counts_; }
+  const std::string& replica_id() const { return replica_id_; }
+
+ private:
+  Group& group_of(const Place& place);
+  std::uint32_t field_of(Group& group, const std::string& name, std::size_t position);
+  Change start_change(const Event& event);
+  void add_document(const Event& event);
+  void add_removal(const Event& event, const Place& place);
+  void add_instant(SystemColumn column, const google::protobuf::Timestamp& timestamp);
+  void add_cell(std::uint32_t slot, const std::optional<TypedValue>& typed);
+
+  Applied counts_;
+  ItemMapper mapper_;
+  OnDelete on_delete_;
+  std::string replica_id_;
+  std::vector<Group> groups_;
+  std::unordered_map<std::string, std::size_t> group_index_;  // By kind and form, as spelt and folded.
+  std::string group_key_;
+  std::vector<Cell> cells_;
+  std::string texts_;
+  std::size_t other_bytes_ = 0;
+};
+
+}  // namespace notestream::sinks

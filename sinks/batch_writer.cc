@@ -1,0 +1,140 @@
+#include "sinks/batch_writer.h"
+
+#include <algorithm>
+#include <array>
+
+#include "proto/text.h"
+#include "sinks/system_columns.h"
+
+namespace notestream::sinks {
+namespace {
+
+using Changes = std::span<const Batch::Change>;
+
+// Spreads the sparse rows of a group over the columns of one of its tables.
+class TableRows {
+ public:
+  TableRows(const Batch& batch, const Batch::Group& group, const Layout& layout, std::size_t part)
+      : batch_(batch),
+        table_{.name = layout.tables[part], .columns = system_columns(layout.place.kind())},
+        targets_(kSystemColumns + group.fields.size()) {
+    for (std::size_t i = 0; i < table_.columns.size(); ++i) targets_[i].position = i;
+    std::vector<std::size_t> positions(layout.columns.size());
+    for (std::size_t i = 0; i < layout.columns.size(); ++i) {
+      const ItemColumn& column = layout.columns[i];
+      if (column.part != part) continue;
+      positions[i] = table_.columns.size();
+      table_.columns.push_back({.name = column.name, .storage = column.type.storage()});
+      if (column.type.has_date_column()) {
+        table_.columns.push_back({.name = column.date_name, .storage = Storage::kDate});
+      }
+    }
+    for (std::size_t i = 0; i < group.fields.size(); ++i) {
+      if (!group.fields[i].type) continue;
+      const std::size_t column = layout.by_folded_item.at(fold_name(group.fields[i].name));
+      targets_[kSystemColumns + i] = {.position = positions[column], .type = layout.columns[column].type};
+    }
+    row_.resize(table_.columns.size());
+    scratch_.resize(table_.columns.size());
+  }
+
+  void write(Database& database, Changes changes) {
+    if (changes.empty()) return;
+    database.upsert(table_, {.count = changes.size(),
+                             .at = [&](std::size_t index) { return row_of(changes[index]); },
+                             .likely_new = changes.front().likely_new});
+  }
+
+ private:
+  // Where the cells of a slot go. No cell goes to _unid, so its position stands for another table.
+  struct Target {
+    std::size_t position = kUnid;
+    std::optional<Type> type;  // Of an item's column.
+  };
+
+  Row row_of(const Batch::Change& change) {
+    for (Value& value : row_) value.storage = Storage::kNull;
+    change.unid.assign_text(scratch_[kUnid]);
+    row_[kUnid] = Value::of(scratch_[kUnid]);
+    row_[kVersion] = Value::of(change.version);
+    for (const Batch::Cell& cell : batch_.cells(change)) {
+      const auto& [position, type] = targets_[cell.slot];
+      if (position == kUnid) continue;
+      Value& value = row_[position] = batch_.value(cell);
+      if (!type || type == cell.type) continue;
+      if (type->has_date_column() && value.storage == Storage::kDate) row_[position + 1] = value;
+      value = widen(value, cell.type, *type, scratch_[position]);
+    }
+    return row_;
+  }
+
+  const Batch& batch_;
+  Table table_;
+  std::vector<Target> targets_;  // By slot.
+  std::vector<Value> row_;
+  std::vector<std::string> scratch_;  // By position.
+};
+
+void record_removals(Database& database, const Batch& batch, Changes removals, const Layout& layout) {
+  if (removals.empty()) return;
+  std::string unid;
+  std::array<Value, 4> row;
+  const auto row_at = [&](std::size_t index) {
+    const Batch::Change& change = removals[index];
+    change.unid.assign_text(unid);
+    const Value deleted_at =
+        batch.value(*std::ranges::find(batch.cells(change), kDeletedAt, &Batch::Cell::slot));
+    row = {Value::of(unid), Value::of(layout.tables.front()), Value::of(change.version), deleted_at};
+    return Row(row);
+  };
+  database.upsert(deletions_table(), {.count = removals.size(), .at = row_at});
+}
+
+// Deletes or marks those of these documents whose recorded removal is newer than their row. Whichever of the
+// two came last, the result is the same.
+void apply_removals(Database& database, Changes changes, const Layout& layout, OnDelete on_delete) {
+  constexpr std::size_t kKeysAtOnce = 500;
+  const std::string deletions = database.quote_table(deletions_table().name);
+  for (std::size_t first = 0; first < changes.size(); first += kKeysAtOnce) {
+    std::string keys;
+    for (const Batch::Change& change :
+         changes.subspan(first, std::min(kKeysAtOnce, changes.size() - first))) {
+      keys.append(keys.empty() ? "'" : ",'").append(change.unid.text()) += '\'';
+    }
+    for (const std::string& name : layout.tables) {
+      const std::string table = database.quote_table(name);
+      const std::string removal = fmt::format("FROM {} d WHERE d._unid = {}._unid AND d.table_name = {}",
+                                              deletions, table, database.literal(layout.tables.front()));
+      const std::string action =
+          on_delete == OnDelete::kDelete
+              ? "DELETE FROM " + table
+              : fmt::format("UPDATE {} SET _deleted_at = (SELECT d._deleted_at {})", table, removal);
+      database.execute(fmt::format("{} WHERE _unid IN ({}) AND _version <= (SELECT d._version {})", action,
+                                   keys, removal));
+    }
+  }
+}
+
+}  // namespace
+
+void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete) {
+  for (const Batch::Group& group : batch.groups()) {
+    std::vector<Catalog::Need> needs;
+    for (const Batch::Field& field : group.fields) {
+      if (field.type) needs.push_back({.item = field.name, .type = *field.type});
+    }
+    const Layout& layout = catalog.provide(group.place, needs);
+    const auto first_known = std::ranges::partition_point(group.rows, &Batch::Change::likely_new);
+    for (std::size_t part = 0; part < layout.tables.size(); ++part) {
+      TableRows rows(batch, group, layout, part);
+      rows.write(database, {group.rows.begin(), first_known});
+      rows.write(database, {first_known, group.rows.end()});
+    }
+    if (on_delete == OnDelete::kNull) continue;
+    record_removals(database, batch, group.removals, layout);
+    apply_removals(database, group.rows, layout, on_delete);
+    apply_removals(database, group.removals, layout, on_delete);
+  }
+}
+
+}  // namespace notestream::sinks

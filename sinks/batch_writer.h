@@ -1,0 +1,12 @@
+#pragma once
+
+#include "sinks/batch.h"
+#include "sinks/catalog.h"
+#include "sinks/database.h"
+
+namespace notestream::sinks {
+
+// Makes the tables fit a reduced batch and writes its rows, in the caller's transaction.
+void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete);
+
+}  // namespace notestream::sinks

@@ -1,0 +1,73 @@
+#include "sinks/database.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace notestream::sinks {
+namespace {
+
+std::string enclose(std::string_view text, char mark) {
+  std::string out(1, mark);
+  for (const char c : text) out.append(c == mark ? 2 : 1, c);
+  return out += mark;
+}
+
+std::span<const Column> key_of(const Table& table) {
+  const auto is_key = [](const Column& column) { return column.storage == Storage::kKey; };
+  return {table.columns.begin(), std::ranges::find_if_not(table.columns, is_key)};
+}
+
+std::string comma_separated(std::span<const Column> columns,
+                            const std::function<std::string(const Column&)>& spell) {
+  std::string out;
+  for (const Column& column : columns) out.append(out.empty() ? "" : ",").append(spell(column));
+  return out;
+}
+
+}  // namespace
+
+void Database::create_table(const Table& table) {
+  const auto key = key_of(table);
+  execute(fmt::format("CREATE TABLE {} ({}{})", quote_table(table.name), column_definitions(table.columns),
+                      key.empty() ? "" : fmt::format(",PRIMARY KEY ({})", column_list(key))));
+}
+
+void Database::add_column(const std::string& table, const Column& column) {
+  execute(fmt::format("ALTER TABLE {} ADD {}", quote_table(table), column_definitions({&column, 1})));
+}
+
+void Database::drop_column(const std::string& table, const std::string& column) {
+  execute(fmt::format("ALTER TABLE {} DROP COLUMN {}", quote_table(table), quote(column)));
+}
+
+std::string Database::quote(std::string_view name) const { return enclose(name, '"'); }
+
+std::string Database::literal(std::string_view text) const { return enclose(text, '\''); }
+
+std::string Database::first_rows(const std::string& select, std::size_t count) const {
+  return fmt::format("{} LIMIT {}", select, count);
+}
+
+std::string Database::column_list(std::span<const Column> columns) const {
+  return comma_separated(columns, [this](const Column& column) { return quote(column.name); });
+}
+
+std::string Database::column_definitions(std::span<const Column> columns) const {
+  return comma_separated(columns, [this](const Column& column) {
+    return fmt::format("{} {}", quote(column.name), type_name(column.storage));
+  });
+}
+
+std::string Database::insert_on_conflict(const Table& table, std::string_view source) const {
+  const auto key = key_of(table);
+  const std::string assignments = comma_separated(
+      std::span(table.columns).subspan(key.size()),
+      [this](const Column& column) { return fmt::format("{0}=excluded.{0}", quote(column.name)); });
+  return fmt::format(
+      "INSERT INTO {0} AS t ({1}) {2} ON CONFLICT ({3}) DO UPDATE SET {4} WHERE excluded.{5} >= t.{5}",
+      quote_table(table.name), column_list(table.columns), source, column_list(key), assignments,
+      kVersionColumn);
+}
+
+}  // namespace notestream::sinks

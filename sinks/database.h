@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sinks/value.h"
+
+namespace notestream::sinks {
+
+struct Limits {
+  std::size_t name_bytes = 0;
+  // So many items fit in one row whatever their types and values, each with its ITEM__date.
+  std::size_t items_per_table = 0;
+  // The instants and dates that a column of that type holds.
+  Instant earliest = Instant::min();
+  Instant latest = Instant::max();
+  std::string_view reserved_table_prefix;
+  std::vector<std::string> reserved_columns;
+};
+
+struct Column {
+  std::string name;
+  Storage storage = Storage::kText;
+};
+
+// Its leading kKey columns are the primary key.
+struct Table {
+  std::string name;
+  std::vector<Column> columns;
+};
+
+using Row = std::span<const Value>;
+
+// Rows with distinct keys, made on demand. A row is valid until the next is asked for.
+struct Rows {
+  std::size_t count = 0;
+  std::function<Row(std::size_t index)> at;
+  // A hint for speed, which may be wrong: the table has none of these keys yet.
+  bool likely_new = false;
+};
+
+inline constexpr std::string_view kVersionColumn = "_version";
+
+// A connection to the tables of one source, in one dialect. It spells SQL and moves rows, and decides
+// nothing. For one thread at a time. An outage, a deadlock or a lock that stays taken throws TransientError.
+// Closing the connection rolls back an open transaction.
+class Database {
+ public:
+  virtual ~Database() = default;
+
+  virtual const Limits& limits() const = 0;
+
+  // Starts a transaction that excludes every other sink of this source.
+  virtual void begin() = 0;
+  virtual void commit() { execute("COMMIT"); }
+
+  virtual void execute(const std::string& sql) = 0;
+  // Streams the result, whose columns have these types. `visit` must not use the database.
+  virtual void query(const std::string& sql, const std::vector<Storage>& types,
+                     const std::function<void(Row)>& visit) = 0;
+  // Inserts each row, or replaces the one with its key unless that has a higher _version.
+  virtual void upsert(const Table& table, const Rows& rows) = 0;
+
+  // Creates the source's schema, in a dialect that has schemas, unless it exists.
+  virtual void create_schema() {}
+  // Whether a table or anything else has the name.
+  virtual bool name_taken(const std::string& name) = 0;
+  // In lower case, where the dialect ignores case.
+  virtual std::vector<std::string> column_names(const std::string& table) = 0;
+  // Gives the column another type. Its values may be lost.
+  virtual void retype_column(const std::string& table, const Column& column, Storage from) = 0;
+
+  virtual void create_table(const Table& table);
+  virtual void add_column(const std::string& table, const Column& column);
+  virtual void drop_column(const std::string& table, const std::string& column);
+
+  virtual std::string_view type_name(Storage storage) const = 0;
+  virtual std::string quote(std::string_view name) const;
+  virtual std::string quote_table(std::string_view name) const { return quote(name); }
+  virtual std::string literal(std::string_view text) const;
+  // `select`, which ends in ORDER BY, cut to its first rows.
+  virtual std::string first_rows(const std::string& select, std::size_t count) const;
+
+  // "a","b"
+  std::string column_list(std::span<const Column> columns) const;
+
+ protected:
+  // "a" text,"b" bigint
+  std::string column_definitions(std::span<const Column> columns) const;
+  // upsert() as one statement, for dialects with ON CONFLICT. `source` is a VALUES list or a SELECT.
+  std::string insert_on_conflict(const Table& table, std::string_view source) const;
+};
+
+// Connects to the tables of `source`. Throws UsageError for a wrong URL.
+std::unique_ptr<Database> open_database(const std::string& url, const std::string& source);
+
+}  // namespace notestream::sinks

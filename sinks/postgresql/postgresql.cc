@@ -1,0 +1,195 @@
+#include "sinks/postgresql/postgresql.h"
+
+#include <algorithm>
+#include <chrono>
+#include <iterator>
+
+#include "base/error.h"
+#include "sinks/names.h"
+#include "sinks/postgresql/binary.h"
+#include "sinks/postgresql/connection.h"
+
+namespace notestream::sinks::postgresql {
+namespace {
+
+constexpr const char* kScheme = "postgresql://";
+constexpr std::size_t kNameBytes = 63;
+// Up to here, one INSERT with parameters is quicker than making a table to COPY into.
+constexpr std::size_t kMaxInlineValues = 2000;
+constexpr std::size_t kSendBytes = std::size_t{64} << 10U;
+constexpr unsigned kLongestCopyPause = 64;
+
+class Postgresql final : public Database {
+ public:
+  Postgresql(const std::string& address, const std::string& source)
+      : connection_(kScheme + address),
+        schema_(free_name({.stem = source, .origin = source}, kNameBytes,
+                          [](const std::string&) { return false; })) {}
+
+  const Limits& limits() const override {
+    using std::chrono::sys_days;
+    // A row has 8,160 bytes, of which a value keeps 24 at most when the rest of it is moved out of line.
+    static const Limits kLimits{.name_bytes = kNameBytes,
+                                .items_per_table = 320,
+                                .earliest = sys_days(std::chrono::year(-4713) / 11 / 24),
+                                .latest = sys_days(std::chrono::days(106'000'000)),
+                                .reserved_columns = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}};
+    return kLimits;
+  }
+
+  // Settings end with the transaction, so a pooler in between does no harm. The timeout also keeps an ALTER
+  // TABLE that waits for a long report from blocking every other reader behind it.
+  void begin() override {
+    execute(fmt::format(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s'; SET LOCAL jit = off;"
+        "SELECT pg_advisory_xact_lock(hashtext('notestream'), hashtext({}))",
+        literal(schema_)));
+  }
+
+  void execute(const std::string& sql) override { connection_.execute(sql); }
+
+  void query(const std::string& sql, const std::vector<Storage>& types,
+             const std::function<void(Row)>& visit) override {
+    std::vector<Value> row(types.size());
+    connection_.query(sql, [&](const PGresult* result) {
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        const auto column = static_cast<int>(i);
+        const std::string_view bytes(PQgetvalue(result, 0, column),
+                                     static_cast<std::size_t>(PQgetlength(result, 0, column)));
+        row[i] = PQgetisnull(result, 0, column) != 0 ? Value{} : decode(bytes, types[i]);
+      }
+      visit(row);
+    });
+  }
+
+  void upsert(const Table& table, const Rows& rows) override {
+    if (rows.count * table.columns.size() <= kMaxInlineValues) {
+      upsert_inline(table, rows);
+    } else if (!rows.likely_new || !try_copy_into(table, rows)) {
+      upsert_staged(table, rows);
+    }
+  }
+
+  // IF NOT EXISTS would need the right to create schemas even where this one exists.
+  void create_schema() override {
+    if (!any_row("SELECT FROM pg_namespace WHERE nspname = " + literal(schema_))) {
+      execute("CREATE SCHEMA " + quote(schema_));
+    }
+  }
+
+  // A table also needs its name as a type. Array types make way by themselves.
+  bool name_taken(const std::string& name) override {
+    return any_row(fmt::format(
+        "SELECT FROM pg_namespace n WHERE nspname = {0} AND ("
+        "EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid AND relname = {1}) OR "
+        "EXISTS (SELECT FROM pg_type WHERE typnamespace = n.oid AND typname = {1} AND typelem = 0))",
+        literal(schema_), literal(name)));
+  }
+
+  std::vector<std::string> column_names(const std::string& table) override {
+    std::vector<std::string> names;
+    query(fmt::format("SELECT attname::text FROM pg_attribute WHERE attrelid = {}::regclass",
+                      literal(quote_table(table))),
+          {Storage::kText}, [&names](Row row) { names.emplace_back(row[0].text); });
+    return names;
+  }
+
+  void retype_column(const std::string& table, const Column& column, Storage /*from*/) override {
+    execute(fmt::format("ALTER TABLE {} ALTER COLUMN {} TYPE {} USING NULL", quote_table(table),
+                        quote(column.name), type_name(column.storage)));
+  }
+
+  std::string_view type_name(Storage storage) const override { return sql_type(storage).name; }
+
+  std::string quote_table(std::string_view name) const override { return quote(schema_) + '.' + quote(name); }
+
+  // The E form reads the same whatever standard_conforming_strings is.
+  std::string literal(std::string_view text) const override {
+    std::string escaped;
+    for (const char c : text) escaped.append(c == '\\' ? 2 : 1, c);
+    return 'E' + Database::literal(escaped);
+  }
+
+ private:
+  bool any_row(const std::string& sql) {
+    bool found = false;
+    query(sql, {}, [&found](Row) { found = true; });
+    return found;
+  }
+
+  void upsert_inline(const Table& table, const Rows& rows) {
+    CopyBuffer buffer;
+    Parameters parameters;
+    std::vector<std::size_t> starts;
+    std::string values = "VALUES ";
+    for (std::size_t index = 0; index < rows.count; ++index) {
+      values += index == 0 ? "(" : ",(";
+      for (const Value& value : rows.at(index)) {
+        if (value.null()) {
+          values += "NULL,";
+          continue;
+        }
+        starts.push_back(buffer.bytes().size() + CopyBuffer::kSizeBytes);
+        buffer.add_value(value);
+        parameters.types.push_back(sql_type(value.storage).oid);
+        parameters.sizes.push_back(static_cast<int>(buffer.bytes().size() - starts.back()));
+        fmt::format_to(std::back_inserter(values), "${},", starts.size());
+      }
+      values.back() = ')';
+    }
+    for (const std::size_t start : starts) parameters.values.push_back(buffer.bytes().data() + start);
+    connection_.execute(insert_on_conflict(table, values), parameters);
+  }
+
+  // The fastest way in, which fails if any key is there already. A replay would fail every time, so each
+  // failure doubles the number of calls that do not even try.
+  bool try_copy_into(const Table& table, const Rows& rows) {
+    if (copies_to_skip_ > 0) {
+      --copies_to_skip_;
+      return false;
+    }
+    execute("SAVEPOINT new_rows");
+    const bool stored = copy(quote_table(table.name), table, rows);
+    execute(stored ? "RELEASE new_rows" : "ROLLBACK TO new_rows; RELEASE new_rows");
+    copy_pause_ = stored ? 0 : std::clamp(2 * copy_pause_, 1U, kLongestCopyPause);
+    copies_to_skip_ = copy_pause_;
+    return stored;
+  }
+
+  void upsert_staged(const Table& table, const Rows& rows) {
+    const std::string stage = "pg_temp._notestream_stage";
+    execute(fmt::format("CREATE TEMPORARY TABLE {} ({})", stage, column_definitions(table.columns)));
+    if (!copy(stage, table, rows)) throw Error("cannot stage the rows of table {}", table.name);
+    execute(fmt::format("{}; DROP TABLE {}", insert_on_conflict(table, "SELECT * FROM " + stage), stage));
+  }
+
+  bool copy(const std::string& into, const Table& table, const Rows& rows) {
+    execute(fmt::format("COPY {} ({}) FROM STDIN (FORMAT binary)", into, column_list(table.columns)));
+    CopyBuffer buffer;
+    buffer.add_header();
+    for (std::size_t index = 0; index < rows.count; ++index) {
+      buffer.add_row(rows.at(index));
+      if (buffer.bytes().size() < kSendBytes) continue;
+      connection_.copy(buffer.bytes());
+      buffer.clear();
+    }
+    buffer.add_trailer();
+    connection_.copy(buffer.bytes());
+    return connection_.end_copy();
+  }
+
+  Connection connection_;
+  std::string schema_;
+  unsigned copy_pause_ = 0;
+  unsigned copies_to_skip_ = 0;
+};
+
+}  // namespace
+
+std::string describe(const std::string& address) { return public_url(kScheme + address); }
+
+std::unique_ptr<Database> open(const std::string& address, const std::string& source) {
+  return std::make_unique<Postgresql>(address, source);
+}
+
+}  // namespace notestream::sinks::postgresql

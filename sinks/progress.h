@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "sinks/database.h"
+#include "stream/log.h"
+
+namespace notestream::sinks {
+
+// Whose the tables are and how far they have come: _notestream_source and _notestream_offsets.
+struct Progress {
+  std::string replica_id;
+  // Grows with each change to the catalogue, which tells other sinks to read it again.
+  std::int64_t catalog_version = 0;
+  stream::Bookmark bookmark;
+};
+
+bool has_progress(Database& database);
+void create_progress(Database& database, const std::string& source);
+// Throws Error for tables of a newer format or of another source.
+Progress read_progress(Database& database, const std::string& source);
+// Writes what differs from `stored`, which was read in this transaction.
+void write_progress(Database& database, const Progress& stored, const Progress& next);
+
+// `stored`, with the partitions moved that differ between `from` and `to`. Throws TransientError if one of
+// them is no longer at `from`, since another sink has then applied these events.
+stream::Bookmark advance(stream::Bookmark stored, const stream::Bookmark& from, const stream::Bookmark& to);
+
+}  // namespace notestream::sinks

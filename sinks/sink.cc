@@ -1,0 +1,209 @@
+#include "sinks/sink.h"
+
+#include <algorithm>
+#include <array>
+#include <future>
+#include <optional>
+
+#include "sinks/batch.h"
+#include "sinks/batch_writer.h"
+#include "sinks/catalog.h"
+#include "sinks/database.h"
+#include "sinks/progress.h"
+#include "sinks/system_columns.h"
+
+namespace notestream::sinks {
+namespace {
+
+// The database is idle while the first batch is decoded, so batches start small and double. Large ones pay
+// off because keys are random: each commit rewrites most pages of the index.
+constexpr std::size_t kFirstBatchBytes = std::size_t{1} << 20U;
+constexpr std::size_t kBatchBytes = std::size_t{15} << 20U;
+
+void add_counts(Applied& total, const Applied& batch) {
+  total.events += batch.events;
+  total.upserts += batch.upserts;
+  total.deletions += batch.deletions;
+  total.tally.add(batch.tally);
+}
+
+}  // namespace
+
+class Sink::Impl {
+ public:
+  explicit Impl(const SinkOptions& options)
+      : options_(options),
+        database_(open_database(options.url, options.source)),
+        catalog_(*database_),
+        batches_{Batch(database_->limits(), options.on_delete),
+                 Batch(database_->limits(), options.on_delete)} {
+    transact([this] {
+      if (!has_progress(*database_)) {
+        database_->create_schema();
+        create_progress(*database_, options_.source);
+        catalog_.create();
+      }
+      progress_ = refresh();
+    });
+  }
+
+  const Progress& progress() const { return progress_; }
+
+  // This thread decodes one batch while another writes the one before.
+  void drain(stream::Reader& reader, Task& task, Applied& applied) {
+    std::future<Applied> writing;
+    std::uint64_t read = 0;
+    const auto finish_writing = [&] {
+      if (writing.valid()) add_counts(applied, writing.get());
+    };
+    try {
+      std::size_t max_bytes = kFirstBatchBytes;
+      for (std::size_t turn = 0; !task.stop_requested(); ++turn) {
+        Batch& batch = batches_[turn % batches_.size()];
+        const bool more = fill(batch, reader, task, max_bytes);
+        finish_writing();
+        task.report(read, read + batch.counts().events + reader.pending());
+        if (batch.counts().events == 0) break;
+        read += batch.counts().events;
+        writing = std::async(more ? std::launch::async : std::launch::deferred,
+                             [this, &batch, end = reader.bookmark()] { return write(batch, end); });
+        if (!more) break;
+        max_bytes = std::min(2 * max_bytes, kBatchBytes);
+      }
+    } catch (...) {
+      finish_writing();
+      throw;
+    }
+    finish_writing();
+    task.report(read, read + reader.pending());
+  }
+
+  std::uint64_t highest_version() {
+    std::int64_t highest = 0;
+    const auto include = [&](const std::string& table) {
+      database_->query("SELECT max(_version) FROM " + database_->quote_table(table), {Storage::kInteger},
+                       [&highest](Row row) { highest = std::max(highest, row[0].integer); });
+    };
+    transact([&] {
+      refresh();
+      include(deletions_table().name);
+      for (const auto& [key, layout] : catalog_.layouts()) include(layout.tables.front());
+    });
+    return static_cast<std::uint64_t>(highest);
+  }
+
+  void for_each_live_row(const std::function<void(const Unid&, const Place&)>& visit) {
+    transact([&] {
+      refresh();
+      for (const auto& entry : catalog_.layouts()) {
+        const Layout& layout = entry.second;
+        database_->query(fmt::format("SELECT _unid FROM {} WHERE _deleted_at IS NULL",
+                                     database_->quote_table(layout.tables.front())),
+                         {Storage::kKey}, [&](Row row) {
+                           // A row with another key was put there by a user, and is no document.
+                           if (const auto unid = Unid::parse(row[0].text)) visit(*unid, layout.place);
+                         });
+      }
+    });
+  }
+
+  void restart_at(const stream::Bookmark& bookmark, const std::string& replica_id) {
+    Progress next{.replica_id = replica_id, .bookmark = bookmark};
+    transact([&] {
+      const Progress stored = refresh();
+      next.catalog_version = stored.catalog_version;
+      write_progress(*database_, stored, next);
+    });
+    progress_ = std::move(next);
+  }
+
+ private:
+  void transact(const std::function<void()>& work) {
+    if (!database_) throw Error("the sink was used after an error");
+    try {
+      database_->begin();
+      work();
+      database_->commit();
+    } catch (...) {
+      // Rolls back and frees the lock now, however long the caller keeps the spent sink.
+      database_.reset();
+      throw;
+    }
+  }
+
+  // Takes in what other sinks have done.
+  Progress refresh() {
+    Progress stored = read_progress(*database_, options_.source);
+    if (loaded_catalog_ != stored.catalog_version) catalog_.load();
+    loaded_catalog_ = stored.catalog_version;
+    return stored;
+  }
+
+  // False when the reader has no more, or the task is stopped.
+  bool fill(Batch& batch, stream::Reader& reader, const Task& task, std::size_t max_bytes) {
+    batch.clear();
+    while (!batch.full(max_bytes) && !task.stop_requested()) {
+      const std::optional<stream::Record> record = reader.next();
+      if (!record) break;
+      if (!parse_event(record->value, event_)) {
+        throw Error(
+            "the record at offset {} of partition {} in the log of '{}' is not an event: only notestream may "
+            "write to that log",
+            static_cast<std::int64_t>(record->offset), static_cast<int>(record->partition), options_.source);
+      }
+      batch.add(event_);
+    }
+    batch.reduce();
+    return batch.full(max_bytes);
+  }
+
+  Applied write(const Batch& batch, const stream::Bookmark& end) {
+    Progress next;
+    transact([&] {
+      const Progress stored = refresh();
+      next.bookmark = advance(stored.bookmark, progress_.bookmark, end);
+      next.replica_id = common_replica_id(stored.replica_id, batch.replica_id());
+      write_batch(*database_, catalog_, batch, options_.on_delete);
+      next.catalog_version = stored.catalog_version + (catalog_.take_changed() ? 1 : 0);
+      write_progress(*database_, stored, next);
+    });
+    loaded_catalog_ = next.catalog_version;
+    progress_ = std::move(next);
+    progress_.bookmark = end;
+    return batch.counts();
+  }
+
+  SinkOptions options_;
+  // Only the writing thread uses these four while a batch is being written.
+  std::unique_ptr<Database> database_;
+  Catalog catalog_;
+  std::optional<std::int64_t> loaded_catalog_;
+  Progress progress_;
+
+  std::array<Batch, 2> batches_;
+  Event event_;
+};
+
+Sink::Sink(const SinkOptions& options) : impl_(std::make_unique<Impl>(options)) {}
+
+Sink::~Sink() = default;
+
+stream::Bookmark Sink::bookmark() const { return impl_->progress().bookmark; }
+
+void Sink::drain(stream::Reader& reader, Task& task, Applied& applied) {
+  impl_->drain(reader, task, applied);
+}
+
+std::string Sink::replica_id() const { return impl_->progress().replica_id; }
+
+std::uint64_t Sink::highest_version() { return impl_->highest_version(); }
+
+void Sink::for_each_live_row(const std::function<void(const Unid&, const Place&)>& visit) {
+  impl_->for_each_live_row(visit);
+}
+
+void Sink::restart_at(const stream::Bookmark& bookmark, const std::string& replica_id) {
+  impl_->restart_at(bookmark, replica_id);
+}
+
+}  // namespace notestream::sinks

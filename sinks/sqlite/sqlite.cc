@@ -1,0 +1,181 @@
+#include "sinks/sqlite/sqlite.h"
+
+#include <sqlite3.h>
+
+#include <cmath>
+#include <filesystem>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/handle.h"
+
+namespace notestream::sinks::sqlite {
+namespace {
+
+using Statement = Handle<sqlite3_stmt, sqlite3_finalize>;
+
+constexpr int kBusyMilliseconds = 5000;
+
+std::filesystem::path path_of(std::string_view address) {
+  if (address.starts_with("//")) address.remove_prefix(2);
+  if (address.empty()) throw UsageError("the target sqlite: names no file: write sqlite:FILE");
+  return address;
+}
+
+class Sqlite final : public Database {
+ public:
+  explicit Sqlite(const std::string& address) : name_(describe(address)) {
+    // An absolute path is never taken for a URI or for :memory:.
+    const std::filesystem::path path = std::filesystem::absolute(path_of(address));
+    // SQLite would make the file readable by all. Its WAL inherits the mode.
+    if (std::error_code ignored; !std::filesystem::exists(path, ignored)) File::open_or_create(path);
+    sqlite3* opened = nullptr;
+    const int status =
+        sqlite3_open_v2(path.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+    connection_.reset(opened);
+    check(status);
+    sqlite3_busy_timeout(opened, kBusyMilliseconds);
+    // With legacy_alter_table, a view outlives the moment in which retype_column() has dropped its column.
+    execute(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -49152;"
+        "PRAGMA journal_size_limit = 134217728; PRAGMA legacy_alter_table = ON");
+  }
+
+  const Limits& limits() const override {
+    // Of 2,000 columns, each item can take two.
+    static const Limits kLimits{
+        .name_bytes = 128, .items_per_table = 990, .reserved_table_prefix = "sqlite_"};
+    return kLimits;
+  }
+
+  void begin() override { execute("BEGIN IMMEDIATE"); }
+
+  void execute(const std::string& sql) override {
+    check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
+  }
+
+  void query(const std::string& sql, const std::vector<Storage>& types,
+             const std::function<void(Row)>& visit) override {
+    const Statement statement = prepare(sql);
+    std::vector<Value> row(types.size());
+    while (check(sqlite3_step(statement.get())) == SQLITE_ROW) {
+      for (std::size_t i = 0; i < row.size(); ++i)
+        row[i] = read(statement.get(), static_cast<int>(i), types[i]);
+      visit(row);
+    }
+  }
+
+  void upsert(const Table& table, const Rows& rows) override {
+    std::string values = "VALUES (?";
+    for (std::size_t i = 1; i < table.columns.size(); ++i) values += ",?";
+    const Statement statement = prepare(insert_on_conflict(table, values + ")"));
+    std::vector<std::string> scratch(table.columns.size());
+    for (std::size_t index = 0; index < rows.count; ++index) {
+      const Row row = rows.at(index);
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        if (!row[i].null()) check(bind(statement.get(), static_cast<int>(i + 1), row[i], scratch[i]));
+      }
+      check(sqlite3_step(statement.get()));
+      sqlite3_reset(statement.get());
+      sqlite3_clear_bindings(statement.get());
+    }
+  }
+
+  bool name_taken(const std::string& name) override {
+    bool taken = false;
+    query("SELECT 1 FROM sqlite_master WHERE lower(name) = " + literal(name), {},
+          [&taken](Row) { taken = true; });
+    return taken;
+  }
+
+  std::vector<std::string> column_names(const std::string& table) override {
+    std::vector<std::string> names;
+    query(fmt::format("SELECT lower(name) FROM pragma_table_xinfo({})", literal(table)), {Storage::kText},
+          [&names](Row row) { names.emplace_back(row[0].text); });
+    return names;
+  }
+
+  void retype_column(const std::string& table, const Column& column, Storage from) override {
+    if (type_name(from) == type_name(column.storage)) return;
+    drop_column(table, column.name);
+    add_column(table, column);
+  }
+
+  std::string_view type_name(Storage storage) const override {
+    if (storage == Storage::kKey) return "TEXT NOT NULL";
+    if (storage == Storage::kInteger) return "INTEGER";
+    return storage == Storage::kNumber ? "REAL" : "TEXT";
+  }
+
+ private:
+  int check(int status) const {
+    if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
+    const char* const cause = sqlite3_errmsg(connection_.get());
+    if (status == SQLITE_BUSY || status == SQLITE_LOCKED) {
+      throw TransientError("{}: {}: another program is writing to it", name_, cause);
+    }
+    throw Error("{}: {}", name_, cause);
+  }
+
+  Statement prepare(const std::string& sql) const {
+    sqlite3_stmt* statement = nullptr;
+    check(sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &statement, nullptr));
+    return Statement(statement);
+  }
+
+  static int bind(sqlite3_stmt* statement, int index, const Value& value, std::string& scratch) {
+    std::string_view text = value.text;
+    switch (value.storage) {
+      case Storage::kInteger:
+        return sqlite3_bind_int64(statement, index, value.integer);
+      case Storage::kNumber:
+        if (!std::isnan(value.number)) return sqlite3_bind_double(statement, index, value.number);
+        text = "nan";  // As a number, SQLite would store NULL.
+        break;
+      case Storage::kInstant:
+      case Storage::kDate:
+      case Storage::kTime:
+        scratch.clear();
+        value.time().append_to(scratch);
+        text = scratch;
+        break;
+      default:
+        break;
+    }
+    return sqlite3_bind_text64(statement, index, text.data(), text.size(), SQLITE_STATIC, SQLITE_UTF8);
+  }
+
+  Value read(sqlite3_stmt* statement, int index, Storage storage) const {
+    const int stored_as = sqlite3_column_type(statement, index);
+    if (stored_as == SQLITE_NULL) return {};
+    if (storage == Storage::kInteger) return Value::of(std::int64_t{sqlite3_column_int64(statement, index)});
+    if (storage == Storage::kNumber && stored_as == SQLITE_FLOAT) {
+      return Value::of(sqlite3_column_double(statement, index));
+    }
+    const auto* const bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement, index));
+    const std::string_view text(bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement, index)));
+    if (storage == Storage::kKey || storage == Storage::kText || storage == Storage::kJson) {
+      return {.storage = storage, .text = text};
+    }
+    if (storage == Storage::kNumber && text == "nan") return Value::of(std::nan(""));
+    const Value time = Value::of(Time::parse(text).value_or(Time{}));
+    if (time.storage != storage) {
+      throw Error("{}: column {} holds a value that notestream did not write", name_,
+                  sqlite3_column_name(statement, index));
+    }
+    return time;
+  }
+
+  std::string name_;
+  Handle<sqlite3, sqlite3_close> connection_;
+};
+
+}  // namespace
+
+std::string describe(const std::string& address) { return "sqlite:" + path_of(address).string(); }
+
+std::unique_ptr<Database> open(const std::string& address, const std::string& /*source*/) {
+  return std::make_unique<Sqlite>(address);
+}
+
+}  // namespace notestream::sinks::sqlite
