@@ -64,7 +64,8 @@ class Writer {
   virtual ~Writer() = default;
   // May return before the events are stored. Those of one document stay in order.
   virtual void append(const EventBatch& events) = 0;
-  // Returns when everything appended is durable, with the end of the log as this writer knows it.
+  // Returns when everything appended is durable, with the end of the log as this writer knows it. With
+  // nothing appended since the last call, that is the log's present end.
   virtual Bookmark flush() = 0;
 };
 
@@ -89,7 +90,8 @@ class Reader {
   virtual std::uint64_t pending() const = 0;
 };
 
-// Thread-safe. It must outlive its readers and writers, as must their tasks, whose stop ends any wait.
+// Thread-safe. It must outlive its readers and writers, as must their tasks, whose stop ends any wait:
+// Reader::wait() returns, and other calls throw Stopped.
 class Log {
  public:
   virtual ~Log() = default;
@@ -104,6 +106,9 @@ struct LogOptions {
   std::filesystem::path folder;  // Of the embedded log.
   std::string brokers;           // Empty for the embedded log.
   std::map<std::string, std::string> kafka_properties;
+  std::int32_t partitions = 6;  // Of a topic that has to be created.
+  // How long Kafka may make no progress before a call fails.
+  std::chrono::milliseconds timeout = std::chrono::seconds(10);
 };
 
 // Connects to nothing and creates nothing yet. Throws UsageError for a wrong property.

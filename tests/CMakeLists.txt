@@ -15,3 +15,6 @@ foreach(folder base proto state stream cdc sinks app)
   catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: "
     PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)
 endforeach()
+
+# These tests administer topics, and inject faults through librdkafka's mock cluster.
+target_link_libraries(stream_tests PRIVATE Librdkafka)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,11 @@ inline Event event_of(const Record& record) {
 inline Versions drain(Reader& reader) {
   Versions versions;
   while (const auto record = reader.next()) versions.push_back(event_of(*record).version());
+  return versions;
+}
+
+inline Versions sorted(Versions versions) {
+  std::ranges::sort(versions);
   return versions;
 }
 

@@ -1,0 +1,28 @@
+#include "stream/kafka/kafka_log.h"
+
+#include "stream/kafka/reader.h"
+#include "stream/kafka/writer.h"
+
+namespace notestream::stream::kafka {
+namespace {
+
+class KafkaLog final : public Log {
+ public:
+  explicit KafkaLog(const LogOptions& options) : settings_(options) {}
+
+  std::unique_ptr<Writer> writer(const Task& task) override { return open_writer(settings_, idle_, task); }
+
+  std::unique_ptr<Reader> reader(const Bookmark& from, const Task& task) override {
+    return open_reader(settings_, from, task);
+  }
+
+ private:
+  Settings settings_;
+  IdleProducer idle_;
+};
+
+}  // namespace
+
+std::unique_ptr<Log> open_log(const LogOptions& options) { return std::make_unique<KafkaLog>(options); }
+
+}  // namespace notestream::stream::kafka

@@ -1,0 +1,160 @@
+#include "stream/kafka/writer.h"
+
+#include "stream/kafka/topic.h"
+
+namespace notestream::stream::kafka {
+namespace {
+
+constexpr std::string_view kAction = "write to";
+
+class KafkaWriter final : public Writer {
+ public:
+  KafkaWriter(const Settings& settings, IdleProducer& idle, const Task& task)
+      : idle_(idle), task_(task), producer_(idle.exchange(nullptr)) {
+    if (!producer_) producer_ = std::make_unique<Producer>(settings);
+    topic_ = find_or_create_topic(client(), task_);
+    if (producer_->topic && producer_->topic_id != topic_.id)
+      producer_ = std::make_unique<Producer>(settings);
+    ends_ = list_offsets(client(), topic_, Edge::kEnd, task_);
+    if (!producer_->topic) producer_->topic = client().open_topic();
+    producer_->topic_id = topic_.id;
+    client().on_delivery([this](const rd_kafka_message_t& message) { note_delivery(message); });
+  }
+
+  KafkaWriter(const KafkaWriter&) = delete;
+  KafkaWriter& operator=(const KafkaWriter&) = delete;
+
+  ~KafkaWriter() override {
+    client().on_delivery(nullptr);
+    give_up();
+    if (settled_) idle_.exchange(std::move(producer_));
+  }
+
+  void append(const EventBatch& events) override try {
+    for (std::size_t i = 0; i < events.size(); ++i) send(events[i]);
+    rd_kafka_poll(client().get(), 0);
+    throw_if_failed();
+  } catch (...) {
+    give_up();
+    throw;
+  }
+
+  Bookmark flush() override try {
+    const bool appended = !std::exchange(settled_, false);
+    deadline_ = client().deadline();
+    while (unacknowledged_ > 0) {
+      if (rd_kafka_flush(client().get(), kSliceMs) != RD_KAFKA_RESP_ERR_NO_ERROR) keep_waiting();
+    }
+    // A producer writes to a recreated topic without a word.
+    topic_ = require_topic(client(), topic_.id, task_);
+    throw_if_failed();
+    if (too_large_size_ > 0) {
+      throw Error(
+          "document {} makes an event of {} bytes, which is too large for topic {}: raise the topic's "
+          "max.message.bytes{}",
+          too_large_unid_, too_large_size_, client().settings().topic(),
+          refused_here_ ? ", and with -X both message.max.bytes and queue.buffering.max.kbytes" : "");
+    }
+    if (!appended || std::ssize(ends_) != topic_.partitions) {
+      ends_ = list_offsets(client(), topic_, Edge::kEnd, task_);
+    }
+    settled_ = true;
+    return bookmark_at(topic_, ends_);
+  } catch (...) {
+    give_up();
+    throw;
+  }
+
+ private:
+  Client& client() const { return producer_->client; }
+
+  // What is still queued must not arrive after the events of a later writer.
+  void give_up() const {
+    if (unacknowledged_ == 0) return;
+    rd_kafka_purge(client().get(),
+                   RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+  }
+
+  rd_kafka_resp_err_t enqueue(const EventBatch::Entry& event) {
+    // The bytes are copied, not written to.
+    const int result = rd_kafka_produce(producer_->topic.get(), RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY,
+                                        const_cast<char*>(event.bytes.data()), event.bytes.size(),
+                                        event.unid.data(), event.unid.size(), nullptr);
+    return result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error();
+  }
+
+  void send(const EventBatch::Entry& event) {
+    settled_ = false;
+    rd_kafka_resp_err_t code = enqueue(event);
+    if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) deadline_ = client().deadline();
+    for (; code == RD_KAFKA_RESP_ERR__QUEUE_FULL && unacknowledged_ > 0; code = enqueue(event)) {
+      rd_kafka_poll(client().get(), kSliceMs);
+      keep_waiting();
+    }
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
+      ++unacknowledged_;
+    } else if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+      note_too_large(event.unid, event.bytes.size());
+      refused_here_ = true;
+    } else {
+      client().fail(kAction, code);
+    }
+  }
+
+  void note_delivery(const rd_kafka_message_t& message) {
+    --unacknowledged_;
+    progressed_ = true;
+    if (message.err == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
+      note_too_large({static_cast<const char*>(message.key), message.key_len}, message.len);
+    } else if (message.err != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      if (failure_ == RD_KAFKA_RESP_ERR_NO_ERROR) failure_ = message.err;
+    } else if (message.offset < 0 || message.partition >= std::ssize(ends_)) {
+      ends_.clear();  // flush() asks the brokers instead.
+    } else {
+      ends_[message.partition] = std::max(ends_[message.partition], message.offset + 1);
+    }
+  }
+
+  // Reported by flush(), so that the other events still go out. A broker refuses a whole batch, so the
+  // largest event is the one to name.
+  void note_too_large(std::string_view unid, std::size_t size) {
+    if (size <= too_large_size_) return;
+    too_large_unid_ = unid;
+    too_large_size_ = size;
+  }
+
+  // A slow link is no failure: the time counts from the last acknowledgement.
+  void keep_waiting() {
+    throw_if_failed();
+    if (std::exchange(progressed_, false)) deadline_ = client().deadline();
+    client().keep_waiting(kAction, deadline_, task_);
+  }
+
+  void throw_if_failed() const {
+    if (failure_ != RD_KAFKA_RESP_ERR_NO_ERROR) client().fail(kAction, failure_);
+  }
+
+  IdleProducer& idle_;
+  const Task& task_;
+  std::unique_ptr<Producer> producer_;
+  Topic topic_;
+  std::vector<std::int64_t> ends_;
+
+  bool settled_ = true;  // Nothing was appended, and nothing has failed, since the last flush.
+  std::uint64_t unacknowledged_ = 0;
+  bool progressed_ = false;
+  Clock::time_point deadline_;
+
+  rd_kafka_resp_err_t failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::string too_large_unid_;
+  std::size_t too_large_size_ = 0;
+  bool refused_here_ = false;  // By librdkafka, not by the broker.
+};
+
+}  // namespace
+
+std::unique_ptr<Writer> open_writer(const Settings& settings, IdleProducer& idle, const Task& task) {
+  return std::make_unique<KafkaWriter>(settings, idle, task);
+}
+
+}  // namespace notestream::stream::kafka
