@@ -1,0 +1,12 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+folder_library(app EXCLUDE "/cli/main\\.cc$")
+target_link_libraries(notestream_app
+  PUBLIC notestream_cdc notestream_sinks
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+set_source_files_properties(cli/command_line.cc PROPERTIES COMPILE_DEFINITIONS "VERSION=\"${PROJECT_VERSION}\"")
+
+add_executable(notestream cli/main.cc)
+target_link_libraries(notestream PRIVATE notestream_app notestream_warnings)
+set_target_properties(notestream PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

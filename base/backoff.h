@@ -3,6 +3,10 @@
 #include <algorithm>
 #include <chrono>
 
+#include "base/error.h"
+#include "base/log.h"
+#include "base/task.h"
+
 namespace notestream {
 
 // Pauses between tries that double up to a ceiling.
@@ -16,6 +20,13 @@ class Backoff {
   Duration next() {
     const Duration pause = next_;
     next_ = std::min(next_ * 2, longest_);
+    return pause;
+  }
+
+  // The same, and logs the failure with it.
+  Duration next_after(const Error& error) {
+    const Duration pause = next();
+    log::warn("{} (trying again in {:.1f} s)", error.what(), std::chrono::duration<double>(pause).count());
     return pause;
   }
 

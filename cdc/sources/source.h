@@ -62,6 +62,8 @@ struct ScanResult {
   // Why the source may lack documents that still exist, as a clause: "the file was copied while open". Empty
   // when it is known to be complete.
   std::string incomplete;
+  // False where a complete listing of the documents may still leave profiles out.
+  bool covers_profiles = true;
   // The next since-timestamp, by the database's clock. Absent to leave it alone.
   std::optional<Instant> until;
   // For the next request. Only the source knows its meaning, and takes one that it does not know as empty.
@@ -80,6 +82,8 @@ class Source {
   // Throws Error when the listing could not be finished or the file changed meanwhile, and Stopped on
   // request.
   virtual ScanResult scan(const ScanRequest& request, Visitor& visitor, Task& task) = 0;
+  // During a scan: throws TransientError when what it has given so far may be a mix of two files.
+  virtual void throw_if_changed() const {}
   // How far a poll must look back by default: zero where the cursor is exact.
   virtual Hundredths grace() const { return {}; }
 };

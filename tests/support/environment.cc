@@ -1,5 +1,9 @@
 #include "tests/support/environment.h"
 
+#include <netinet/in.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
 #include <cstdlib>
 #include <fstream>
 #include <random>
@@ -53,5 +57,17 @@ TempFolder::~TempFolder() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }
+
+ClosedPort::ClosedPort() : socket_(socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+  sockaddr_in bound{.sin_family = AF_INET, .sin_addr = {.s_addr = htonl(INADDR_LOOPBACK)}};
+  socklen_t size = sizeof bound;
+  auto* generic = reinterpret_cast<sockaddr*>(&bound);
+  if (bind(socket_, generic, size) != 0 || getsockname(socket_, generic, &size) != 0) {
+    throw Error("cannot reserve a port");
+  }
+  address_ = fmt::format("127.0.0.1:{}", ntohs(bound.sin_port));
+}
+
+ClosedPort::~ClosedPort() { close(socket_); }
 
 }  // namespace notestream::testing

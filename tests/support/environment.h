@@ -38,4 +38,20 @@ class TempFolder {
   std::filesystem::path path_;
 };
 
+// A loopback port that refuses connections, and that nothing else can take while this object lives.
+class ClosedPort {
+ public:
+  ClosedPort();
+  ClosedPort(const ClosedPort&) = delete;
+  ClosedPort& operator=(const ClosedPort&) = delete;
+  ~ClosedPort();
+
+  // host:port
+  const std::string& address() const { return address_; }
+
+ private:
+  int socket_;
+  std::string address_;
+};
+
 }  // namespace notestream::testing

@@ -54,6 +54,7 @@ class Scan {
     const std::vector<bool> superseded = repeats_.superseded(task_);
     Document document;
     std::uint64_t documents = 0;
+    std::uint64_t listed = 0;
     for (std::size_t i = 0; i < superseded.size(); ++i) {
       task_.throw_if_stopped();
       task_.report(superseded.size() + i + 1, 2 * superseded.size());
@@ -63,12 +64,14 @@ class Scan {
         continue;
       }
       if (!entry.is_profile) ++documents;
+      ++listed;
       result_.until = std::max(result_.until, entry.note.modified_in_file);
       if (!visitor.listed(entry.note)) continue;
       spool_.read(document);
       visitor.read(entry.note, document);
     }
     result_.listed_all = true;
+    result_.covers_profiles = documents < listed;
     result_.incomplete = why_incomplete(documents);
     return std::move(result_);
   }
@@ -128,7 +131,10 @@ class DxlSource final : public Source {
     }
     require_unchanged();
     ScanResult result = scan.list(visitor);
-    if (options_.complete) result.incomplete.clear();
+    if (options_.complete) {
+      result.incomplete.clear();
+      result.covers_profiles = true;
+    }
     result.cursor = cursor;
     return result;
   }

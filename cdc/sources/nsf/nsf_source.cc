@@ -95,7 +95,7 @@ class NsfSource final : public Source {
     return next;
   }
 
-  void throw_if_changed() const {
+  void throw_if_changed() const override {
     std::error_code ignored;
     if (!std::filesystem::exists(path_, ignored) || file_stamp(path_) != stamp_) {
       throw TransientError("{} changed while it was read: run again once it is written", path_);

@@ -1,0 +1,93 @@
+#include "app/agent/settings.h"
+
+#include <array>
+
+#include "app/agent/values.h"
+
+namespace notestream::app {
+namespace {
+
+using Text = const std::string&;
+
+Hundredths parse_hundredths(Text text) { return std::chrono::ceil<Hundredths>(parse_duration(text)); }
+
+void set_kafka_property(Settings& settings, Text text) {
+  const std::size_t equals = text.find('=');
+  // The text is not repeated, since it may be a password.
+  if (equals == std::string::npos || equals == 0) throw UsageError("write it as key=value");
+  settings.log.kafka_properties[text.substr(0, equals)] = text.substr(equals + 1);
+}
+
+void set_on_delete(Settings& settings, Text text) {
+  using sinks::OnDelete;
+  settings.sink.on_delete = parse_choice<OnDelete>(
+      text, {{"null", OnDelete::kNull}, {"delete", OnDelete::kDelete}, {"keep", OnDelete::kKeep}});
+}
+
+void set_interval(Settings& settings, Text text) {
+  settings.interval = parse_duration(text);
+  if (settings.interval.count() == 0) throw UsageError("it must be 1ms or more");
+}
+
+// An empty value is most often a shell variable that was not set, and must not select the default.
+Text required(Text text) {
+  if (text.empty()) throw UsageError("the value is empty");
+  return text;
+}
+
+const auto kSettings = std::to_array<Setting>({
+    {"name", kState, "NAME", "The source's name (default: its file name without the ending)",
+     [](Settings& s, Text text) { s.name = required(text); }},
+    {"to", kSink, "URL", "The target: sqlite:FILE or postgresql://HOST/DATABASE",
+     [](Settings& s, Text text) { s.sink.url = required(text); }},
+    {"follow", kFollow, "", "Keep running, and deliver each change as it comes",
+     [](Settings& s, Text text) { s.follow = parse_switch(text); }, false, "f"},
+    {"state", kState, "DIR", "The folder for checkpoints and the embedded log (default: .notestream)",
+     [](Settings& s, Text text) { s.state = required(text); }},
+    {"brokers", kLog, "LIST", "Kafka's brokers, as host:port,... (default: the embedded log)",
+     [](Settings& s, Text text) { s.log.brokers = required(text); }},
+    {"kafka", kLog, "KEY=VALUE", "A librdkafka property", set_kafka_property, true, "X"},
+    {"on-delete", kSink, "null|delete|keep", "What a deletion does to its row (default: null)",
+     set_on_delete},
+    {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",
+     [](Settings& s, Text text) { s.source.complete = parse_switch(text); }},
+    {"accept-missing", kDetector, "", "Delete missing documents even when they are more than a tenth",
+     [](Settings& s, Text text) { s.detector.accept_missing = parse_switch(text); }},
+    {"interval", kDetector, "DURATION", "Between polls (default: 1s)", set_interval},
+    {"grace", kDetector, "DURATION", "How far a poll looks back (default: 0 for files)",
+     [](Settings& s, Text text) { s.detector.grace = parse_hundredths(text); }},
+    {"compare-every", kDetector, "DURATION", "Between full comparisons (default: 1h)",
+     [](Settings& s, Text text) { s.detector.compare_every = parse_hundredths(text); }},
+    {"batch-size", kDetector, "COUNT", "Events sent between two saves of the ledger (default: 8192)",
+     [](Settings& s, Text text) {
+       s.detector.batch_size = static_cast<std::size_t>(parse_count(text, 1, 100'000));
+     }},
+    {"json", kProgram, "", "Print the result as one JSON object",
+     [](Settings& s, Text text) { s.json = parse_switch(text); }},
+    {"log-level", kProgram, "LEVEL", "debug, info, warning, error or off (default: info)",
+     [](Settings& s, Text text) { s.log_level = fold_name(text); }},
+});
+
+std::string default_name(const std::string& location) {
+  std::filesystem::path path = std::filesystem::absolute(location).lexically_normal();
+  if (!path.has_filename()) path = path.parent_path();
+  return path.stem();
+}
+
+}  // namespace
+
+std::span<const Setting> all_settings() { return kSettings; }
+
+void Settings::complete() {
+  if (name.empty() && source.location.empty()) throw UsageError("say which source with --name");
+  if (name.empty()) name = default_name(source.location);
+  if (log.brokers.empty() && !log.kafka_properties.empty()) {
+    throw UsageError("-X sets a Kafka property, and needs --brokers");
+  }
+  detector.name = log.source = sink.source = name;
+  source.scratch = folder().path();
+  log.folder = folder().log();
+  if (!sink.url.empty()) sinks::check_target_url(sink.url);
+}
+
+}  // namespace notestream::app

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cdc/detector/detector.h"
+#include "cdc/sources/source.h"
+#include "sinks/sink.h"
+#include "state/folder.h"
+#include "stream/log.h"
+
+namespace notestream::app {
+
+// Everything that a user can set, for one source and one target.
+struct Settings {
+  std::string name;
+  std::filesystem::path state = ".notestream";
+  bool follow = false;
+  bool json = false;
+  std::chrono::milliseconds interval = std::chrono::seconds(1);
+  std::string log_level = "info";
+
+  cdc::SourceOptions source;
+  cdc::DetectorOptions detector;
+  stream::LogOptions log;
+  sinks::SinkOptions sink;
+
+  state::Folder folder() const { return {state, name}; }
+  std::string default_target() const { return "sqlite:" + name + ".db"; }
+
+  // Fills in the defaults that depend on other settings. Throws UsageError.
+  void complete();
+};
+
+// The parts of the program. A command takes the settings of those that it runs.
+enum Part : std::uint8_t {
+  kProgram = 1U << 0U,
+  kState = 1U << 1U,
+  kLog = 1U << 2U,
+  kFollow = 1U << 3U,
+  kSource = 1U << 4U,
+  kDetector = 1U << 5U,
+  kSink = 1U << 6U,
+};
+
+struct Setting {
+  std::string_view name;
+  Part part;
+  // What the help calls the value. Empty for a switch, whose value is "true" or "false".
+  std::string_view value;
+  std::string_view help;
+  // Throws UsageError, which does not repeat the setting's name.
+  void (*apply)(Settings&, const std::string&);
+  bool repeatable = false;
+  std::string_view letter = {};
+};
+
+std::span<const Setting> all_settings();
+
+}  // namespace notestream::app

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <stop_token>
+#include <string>
+#include <string_view>
+
+#include "app/agent/settings.h"
+
+namespace notestream::app {
+
+struct Call {
+  Settings settings;
+  std::string argument;  // What follows the command, unless that is a source.
+  std::stop_token stop;
+};
+
+// A command with kSource among its parts takes SOURCE. Its failure is an exception.
+struct Command {
+  std::string_view name;
+  std::string_view help;
+  unsigned parts;
+  void (*run)(Call&);
+  std::string_view argument = {};
+  std::string_view argument_help = {};
+};
+
+Command sync_command();
+Command capture_command();
+Command apply_command();
+Command tail_command();
+Command resync_command();
+Command since_command();
+
+// The whole program. Returns its exit status.
+int run_command_line(int argc, const char* const* argv, const std::stop_token& stop);
+
+}  // namespace notestream::app

@@ -1,0 +1,27 @@
+#include "app/agent/sync.h"
+#include "app/cli/command.h"
+#include "app/cli/summary.h"
+
+namespace notestream::app {
+namespace {
+
+void run(Call& call) {
+  Settings& settings = call.settings;
+  // After a plain `sync`, a plain `resync` means the same target. After `capture` there is none.
+  if (settings.sink.url.empty() && std::filesystem::exists(settings.name + ".db")) {
+    settings.sink.url = settings.default_target();
+  }
+  const unsigned parts = settings.sink.url.empty() ? kDetector : kDetector | kSink;
+  run_with_summary(call, parts, [&](Activity& activity) { resync(settings, activity); });
+}
+
+}  // namespace
+
+Command resync_command() {
+  return {.name = "resync",
+          .help = "Send every document again, and remove from the target what is gone",
+          .parts = kState | kLog | kSource | kDetector | kSink,
+          .run = run};
+}
+
+}  // namespace notestream::app

@@ -1,0 +1,115 @@
+#include "app/cli/summary.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "app/cli/progress_bar.h"
+
+namespace notestream::app {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+struct Summary {
+  const Settings& settings;
+  const Activity& activity;
+  bool detector;
+  bool sink;
+  double seconds;
+
+  Tally remarks() const {
+    Tally all = activity.captured.tally;
+    all.add(activity.applied.tally);
+    return all;
+  }
+};
+
+std::string since_text(std::optional<Instant> since) { return since ? Time::of(*since).text() : "beginning"; }
+Json since_json(std::optional<Instant> since) { return since ? Json(since_text(since)) : Json(); }
+
+void print(const Json& json) {
+  fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void print_json(const Summary& summary, const char* error) {
+  Json json{{"name", summary.settings.name}};
+  if (summary.detector) {
+    const cdc::Outcome& captured = summary.activity.captured;
+    json["created"] = captured.changes.created;
+    json["updated"] = captured.changes.updated;
+    json["deleted"] = captured.changes.deleted;
+    json["failed"] = captured.failed;
+    json["since"] = since_json(summary.activity.since);
+  }
+  if (summary.sink) {
+    json["target"] = sinks::describe_target(summary.settings.sink.url);
+    json["applied"] = summary.activity.applied.events;
+  }
+  json["counts"] = summary.remarks().counts();
+  json["seconds"] = std::round(summary.seconds * 1000) / 1000;
+  if (error != nullptr) json["error"] = error;
+  print(json);
+}
+
+void print_text(const Summary& summary) {
+  const auto& [settings, activity, detector, sink, seconds] = summary;
+  const cdc::Changes& changes = activity.captured.changes;
+  if (detector) {
+    fmt::print("{}: {} created, {} updated, {} deleted, {} failed in {:.2f} s\n  since: {}\n", settings.name,
+               changes.created, changes.updated, changes.deleted, activity.captured.failed, seconds,
+               since_text(activity.since));
+  } else {
+    fmt::print("{}: {} upserts, {} deletions in {:.2f} s\n", settings.name, activity.applied.upserts,
+               activity.applied.deletions, seconds);
+  }
+  if (sink)
+    fmt::print("  events applied to {}: {}\n", sinks::describe_target(settings.sink.url),
+               activity.applied.events);
+  const Tally remarks = summary.remarks();
+  for (const auto& [key, count] : remarks.counts()) {
+    std::string phrase = key;
+    std::ranges::replace(phrase, '_', ' ');
+    fmt::print("  {}: {}\n", phrase, count);
+  }
+}
+
+}  // namespace
+
+void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work) {
+  Activity activity(call.stop);
+  const auto start = std::chrono::steady_clock::now();
+  const auto report = [&](const char* error) {
+    const Summary summary{
+        .settings = call.settings,
+        .activity = activity,
+        .detector = (parts & kDetector) != 0,
+        .sink = (parts & kSink) != 0,
+        .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+    if (call.settings.json) {
+      print_json(summary, error);
+    } else if (error == nullptr || activity.captured.changes.total() + activity.applied.events > 0) {
+      print_text(summary);
+    }
+  };
+  try {
+    const ProgressBar bar({{"reading", &activity.reading}, {"applying", &activity.applying}});
+    work(activity);
+  } catch (const Stopped& stopped) {
+    report(call.settings.follow ? nullptr : stopped.what());
+    throw;
+  } catch (const std::exception& error) {
+    report(error.what());
+    throw;
+  }
+  report(nullptr);
+}
+
+void print_since(const Settings& settings, std::optional<Instant> since) {
+  if (settings.json) {
+    print({{"name", settings.name}, {"since", since_json(since)}});
+  } else {
+    fmt::print("{}\n", since_text(since));
+  }
+}
+
+}  // namespace notestream::app

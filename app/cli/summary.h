@@ -1,0 +1,17 @@
+#pragma once
+
+#include <functional>
+
+#include "app/agent/activity.h"
+#include "app/cli/command.h"
+
+namespace notestream::app {
+
+// Runs `work` under a progress bar, and prints the closing summary, also when `work` throws. `parts` says
+// whether it covers the detector, the sink or both.
+void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work);
+
+// The since-timestamp alone.
+void print_since(const Settings& settings, std::optional<Instant> since);
+
+}  // namespace notestream::app

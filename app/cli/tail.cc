@@ -1,0 +1,70 @@
+#include <google/protobuf/util/json_util.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "app/cli/command.h"
+#include "base/backoff.h"
+#include "base/log.h"
+
+namespace notestream::app {
+namespace {
+
+// False when whoever reads the output has had enough, as `head` does.
+bool output_is_open() {
+  if (std::ferror(stdout) == 0) return true;
+  if (errno == EPIPE) return false;
+  throw Error("cannot write the events: {}", std::generic_category().message(errno));
+}
+
+bool print_events(stream::Reader& reader, const Task& task) {
+  Event event;
+  std::string line;
+  while (const auto record = reader.next()) {
+    task.throw_if_stopped();
+    line.clear();
+    if (!parse_event(record->value, event) ||
+        !google::protobuf::util::MessageToJsonString(event, &line).ok()) {
+      log::warn("the record at {}:{} is not an event", static_cast<int>(record->partition),
+                static_cast<std::int64_t>(record->offset));
+      continue;
+    }
+    line += '\n';
+    if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size()) return output_is_open();
+  }
+  return std::fflush(stdout) == 0 || output_is_open();
+}
+
+void run(Call& call) {
+  const Task task(call.stop);
+  const auto log = stream::open_log(call.settings.log);
+  stream::Bookmark printed;
+  Backoff backoff;
+  while (!task.stop_requested()) {
+    std::unique_ptr<stream::Reader> reader;
+    try {
+      reader = log->reader(printed, task);
+      while (print_events(*reader, task) && call.settings.follow && !task.stop_requested()) {
+        backoff.reset();
+        reader->wait(std::chrono::seconds(1));
+      }
+      return;
+    } catch (const TransientError& error) {
+      if (!call.settings.follow) throw;
+      if (reader) printed = reader->bookmark();
+      task.sleep(backoff.next_after(error));
+    }
+  }
+}
+
+}  // namespace
+
+Command tail_command() {
+  return {.name = "tail",
+          .help = "Print the log's events as JSON lines",
+          .parts = kState | kLog | kFollow,
+          .run = run};
+}
+
+}  // namespace notestream::app

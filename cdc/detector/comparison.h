@@ -1,0 +1,60 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cdc/detector/outbox.h"
+#include "cdc/sources/source.h"
+#include "state/ledger.h"
+
+namespace notestream::cdc {
+
+// Compares one scan with the ledger. Every decision about what is a change is made here.
+class Comparison : public Visitor {
+ public:
+  Comparison(state::Ledger& ledger, Outbox& outbox, Tally& tally);
+
+  bool listed(const Note& note) override;
+  void read(const Note& note, Document& document) override;
+  void unreadable(const Note& note, std::string_view reason) override;
+
+  // The rest is for after a scan that listed every note.
+
+  struct Absence {
+    std::uint64_t missing = 0;  // Live in the ledger, and not listed.
+    std::uint64_t known = 0;    // Live in the ledger before this scan, less those that it found deleted.
+  };
+  // Also repeats the deletions that are still in flight, whose stubs may be gone by now.
+  Absence count_absent(const ScanResult& scan, const Task& task);
+  void delete_absent(const ScanResult& scan, const Task& task);
+
+  std::uint64_t failed() const { return failed_; }
+  // "UNID: reason"
+  const std::string& first_failure() const { return first_failure_; }
+
+ private:
+  void look_up(const Unid& unid);
+  void deleted(const Note& note);
+  bool due(const Note& note) const;
+  bool skipped(const Note& note) const;
+  void mark_listed();
+  bool was_listed(const state::Entry& entry) const;
+  bool is_missing(const state::Entry& entry, const ScanResult& scan) const;
+
+  state::Ledger& ledger_;
+  Outbox& outbox_;
+  Tally& tally_;
+  std::uint64_t earlier_entries_;
+  std::vector<bool> listed_;  // By ordinal, for the earlier entries. Later ones come from this scan.
+  std::uint64_t listed_count_ = 0;
+
+  // The entry that was last looked up: a read mostly follows its listing at once.
+  std::optional<Unid> unid_;
+  state::Entry entry_;
+  bool known_ = false;
+
+  std::uint64_t failed_ = 0;
+  std::string first_failure_;
+};
+
+}  // namespace notestream::cdc

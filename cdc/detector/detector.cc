@@ -1,0 +1,299 @@
+#include "cdc/detector/detector.h"
+
+#include <utility>
+
+#include "base/log.h"
+#include "cdc/detector/comparison.h"
+#include "cdc/detector/outbox.h"
+
+namespace notestream::cdc {
+namespace {
+
+using state::instant_at;
+using state::instant_if;
+using state::stored;
+
+// More than this many missing documents, if also more than this share, look like an accident.
+constexpr std::uint64_t kMissingCount = 10;
+constexpr std::uint64_t kMissingShare = 10;
+// An idle detector looks this often whether its log was replaced.
+constexpr std::chrono::seconds kLogCheckInterval(10);
+
+bool differ(const std::string& a, const std::string& b) { return !a.empty() && !b.empty() && a != b; }
+
+// What happened to the database that a poll would miss, or nothing.
+std::string upheaval(const state::Checkpoint& last, const Database& database) {
+  if (differ(last.database_id(), database.database_id)) return "the file is another replica than before";
+  if (last.has_database_time() && database.time && *database.time < instant_at(last.database_time())) {
+    return fmt::format("the database went back from {} to {}, as when it is restored from an older copy",
+                       Time::of(instant_at(last.database_time())).text(), Time::of(*database.time).text());
+  }
+  const bool purged = database.purge_cutoff != instant_if(last.has_purge_cutoff(), last.purge_cutoff());
+  if (purged && last.has_since() && database.purge_cutoff > instant_at(last.since())) {
+    return "deletion stubs newer than the since-timestamp may have been purged";
+  }
+  return {};
+}
+
+}  // namespace
+
+// One run. It is also the scan's visitor, so that the log is not touched, and so not created, before a new
+// source has proved readable.
+class Detector::Run : private Visitor {
+ public:
+  Run(Detector& detector, Outcome& outcome)
+      : detector_(detector),
+        options_(detector.options_),
+        ledger_(detector.ledger_),
+        head_(ledger_.head()),
+        task_(detector.task_),
+        outcome_(outcome),
+        accept_missing_(options_.accept_missing),
+        provisional_cursor_(std::exchange(detector.provisional_cursor_, std::nullopt)),
+        writer_(std::move(detector.writer_)) {
+    outcome_.failed = 0;
+    ledger_.roll_back();
+    database_ = detector_.source_.open();
+  }
+
+  stream::Bookmark prepare_resync(const TargetContents& target) {
+    align();
+    // Every document of the former database is missing from this one, and that is what was asked for.
+    if (differ(head_.replica_id(), database_.replica_id) || differ(target.replica_id, database_.replica_id)) {
+      accept_missing_ = true;
+    }
+    head_.set_replica_id(database_.replica_id);
+    cdc::prepare_resync(ledger_, target, task_);
+    provisional_cursor_.reset();
+    return bookmark_of(head_.log());
+  }
+
+  void execute() {
+    const auto& checked = detector_.log_checked_at_;
+    const bool check_due =
+        !writer_ || !checked || std::chrono::steady_clock::now() - *checked > kLogCheckInterval;
+    if (head_.has_log() && check_due) align();
+    check_replica();
+
+    std::string reason = reason_to_compare();
+    ScanResult result = scan(reason.empty() ? poll_request() : ScanRequest());
+    if (reason.empty() && !result.listed_all) {
+      reason = reason_to_compare_after(result);
+      if (!reason.empty()) result = scan({});
+    }
+    if (!reason.empty() && ledger_.checkpoint())
+      log::info("{}: compared in full, because {}", options_.name, reason);
+    outcome_.tally.add(result.tally);
+
+    if (result.listed_all) handle_absent(result);
+    fail_on_unreadable();
+    if (outbox_) outbox_->flush();
+    succeed(std::move(result));
+  }
+
+ private:
+  bool listed(const Note& note) override { return comparison().listed(note); }
+  void read(const Note& note, Document& document) override { comparison().read(note, document); }
+  void unreadable(const Note& note, std::string_view reason) override {
+    ++outcome_.failed;
+    comparison().unreadable(note, reason);
+  }
+
+  void align() {
+    if (aligned_) return;
+    if (!writer_) writer_ = detector_.log_.writer(task_);
+    const stream::Bookmark end = writer_->flush();
+    flag_unacknowledged(ledger_, task_);
+    if (end != bookmark_of(head_.log())) {
+      provisional_cursor_.reset();
+      realigned_ = true;
+    }
+    align_with_log(ledger_, detector_.log_, end, task_);
+    detector_.log_checked_at_ = std::chrono::steady_clock::now();
+    aligned_ = true;
+  }
+
+  void check_replica() const {
+    if (!differ(head_.replica_id(), database_.replica_id)) return;
+    throw Error(
+        "'{}' is the database with replica ID {}, but this source has {}: pass another --name, or run "
+        "`notestream resync` to replace its documents",
+        options_.name, head_.replica_id(), database_.replica_id);
+  }
+
+  Comparison& comparison() {
+    if (comparison_) return *comparison_;
+    if (!outbox_) {
+      align();
+      check_replica();
+      if (options_.on_log_ready) options_.on_log_ready();
+      if (!database_.replica_id.empty()) head_.set_replica_id(database_.replica_id);
+      outbox_.emplace(options_.name, options_.batch_size, ledger_, *writer_, outcome_.changes, [this] {
+        if (scanning_) detector_.source_.throw_if_changed();
+      });
+    }
+    return comparison_.emplace(ledger_, *outbox_, outcome_.tally);
+  }
+
+  std::string reason_to_compare() const {
+    const auto& last = ledger_.checkpoint();
+    if (!last) return "no run has succeeded yet";
+    if (std::string reason = upheaval(*last, database_); !reason.empty()) return reason;
+    if (!head_.distrust().empty() && !provisional_cursor_) return head_.distrust();
+    const Hundredths age = now() - instant_at(last->compared_at());
+    if (age >= options_.compare_every || age < Hundredths::zero()) return "it was time to";
+    return {};
+  }
+
+  std::string reason_to_compare_after(const ScanResult& poll) const {
+    if (realigned_ && !head_.distrust().empty()) return head_.distrust();
+    if (provisional_cursor_) return poll.cursor == *provisional_cursor_ ? "" : head_.distrust();
+    // The poll has entered every new note, so a surplus in the ledger can only be notes that vanished.
+    if (poll.live_notes && *poll.live_notes != head_.live_notes() && outcome_.failed == 0) {
+      return fmt::format("the database holds {} documents where {} were expected", *poll.live_notes,
+                         head_.live_notes());
+    }
+    return {};
+  }
+
+  ScanRequest poll_request() const {
+    const state::Checkpoint last = ledger_.checkpoint().value_or(state::Checkpoint());
+    ScanRequest request{.cursor = provisional_cursor_.value_or(last.cursor())};
+    if (last.has_since())
+      request.since = instant_at(last.since()) - options_.grace.value_or(detector_.source_.grace());
+    return request;
+  }
+
+  ScanResult scan(const ScanRequest& request) {
+    deliver();
+    comparison_.reset();
+    outcome_.failed = 0;
+    try {
+      scanning_ = true;
+      ScanResult result = detector_.source_.scan(request, *this, task_);
+      scanning_ = false;
+      return result;
+    } catch (const std::exception&) {
+      // What was read before the source failed is sound, and the next run need not send it again.
+      if (outbox_ && !outbox_->broken()) deliver();
+      throw;
+    }
+  }
+
+  void handle_absent(const ScanResult& result) {
+    const Comparison::Absence absence = comparison().count_absent(result, task_);
+    if (absence.missing == 0) return;
+    if (!result.incomplete.empty()) {
+      outcome_.tally.add("absent_documents_kept", absence.missing);
+      log::warn("{}: kept {} absent documents, because {}", options_.name, absence.missing,
+                result.incomplete);
+      return;
+    }
+    const bool large_share = absence.missing * kMissingShare > absence.known || head_.missing_refused();
+    if (absence.missing > kMissingCount && large_share && !accept_missing_) {
+      head_.set_missing_refused(true);
+      head_.set_distrust("documents were missing");
+      deliver();
+      throw Error(
+          "{} of the {} documents of '{}' are missing with no deletion stub, and none was deleted: check the "
+          "source, and pass --accept-missing if they are really gone",
+          absence.missing, absence.known, options_.name);
+    }
+    comparison().delete_absent(result, task_);
+  }
+
+  void deliver() {
+    if (!outbox_) return;
+    outbox_->flush();
+    ledger_.commit();
+  }
+
+  void fail_on_unreadable() {
+    if (outcome_.failed == 0) return;
+    deliver();
+    throw Error(
+        "cannot read document {} ({} unreadable in all; the others were delivered, and the next run tries "
+        "again)",
+        comparison().first_failure(), outcome_.failed);
+  }
+
+  void succeed(ScanResult result) {
+    state::Checkpoint next = ledger_.checkpoint().value_or(state::Checkpoint());
+    const bool provisional = result.listed_all ? !result.incomplete.empty() : provisional_cursor_.has_value();
+    if (result.listed_all) {
+      next.set_compared_at(stored(now()));
+      head_.clear_since_request();
+    }
+    if (provisional) {
+      if (result.listed_all) head_.set_distrust("the last listing may have been incomplete");
+      detector_.provisional_cursor_ = std::exchange(result.cursor, {});
+    } else {
+      head_.clear_distrust();
+      head_.clear_resend_below();
+      head_.clear_missing_refused();
+    }
+    next.set_cursor(std::move(result.cursor));
+    if (result.until) next.set_since(stored(*result.until));
+    next.set_database_id(database_.database_id);
+    next.clear_database_time();
+    next.clear_purge_cutoff();
+    if (database_.time) next.set_database_time(stored(*database_.time));
+    if (database_.purge_cutoff) next.set_purge_cutoff(stored(*database_.purge_cutoff));
+    ledger_.commit(std::move(next));
+    detector_.writer_ = std::move(writer_);
+  }
+
+  Detector& detector_;
+  const DetectorOptions& options_;
+  state::Ledger& ledger_;
+  state::Head& head_;
+  Task& task_;
+  Outcome& outcome_;
+  bool accept_missing_;
+  // These two go back to the detector only if the run succeeds.
+  std::optional<std::string> provisional_cursor_;
+  std::unique_ptr<stream::Writer> writer_;
+
+  Database database_;
+  bool aligned_ = false;
+  bool realigned_ = false;
+  bool scanning_ = false;
+  std::optional<Outbox> outbox_;
+  std::optional<Comparison> comparison_;
+};
+
+Detector::Detector(DetectorOptions options, Source& source, state::Ledger& ledger, stream::Log& log,
+                   Task& task)
+    : options_(std::move(options)), source_(source), ledger_(ledger), log_(log), task_(task) {}
+
+Detector::~Detector() = default;
+
+void Detector::run(Outcome& outcome) { Run(*this, outcome).execute(); }
+
+stream::Bookmark Detector::resync(const TargetContents& target, Outcome& outcome) {
+  Run run(*this, outcome);
+  stream::Bookmark start = run.prepare_resync(target);
+  run.execute();
+  return start;
+}
+
+std::optional<Instant> since_timestamp(const state::Ledger& ledger) {
+  if (ledger.head().has_since_request()) {
+    const auto& request = ledger.head().since_request();
+    return instant_if(request.has_time(), request.time());
+  }
+  const auto& checkpoint = ledger.checkpoint();
+  return checkpoint ? instant_if(checkpoint->has_since(), checkpoint->since()) : std::nullopt;
+}
+
+void set_since_timestamp(state::Ledger& ledger, std::optional<Instant> since) {
+  state::Head& head = ledger.head();
+  auto& request = *head.mutable_since_request();
+  request.clear_time();
+  if (since) request.set_time(stored(*since));
+  request.set_resend_below(head.last_version() + 1);
+  head.set_distrust("the since-timestamp was set");
+  ledger.commit();
+}
+
+}  // namespace notestream::cdc

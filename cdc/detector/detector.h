@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cdc/detector/outcome.h"
+#include "cdc/detector/recovery.h"
+#include "cdc/sources/source.h"
+#include "state/ledger.h"
+#include "stream/log.h"
+
+namespace notestream::cdc {
+
+struct DetectorOptions {
+  std::string name;
+  std::optional<Hundredths> grace;  // By default the source's own.
+  Hundredths compare_every = std::chrono::hours(1);
+  std::size_t batch_size = 8192;
+  bool accept_missing = false;
+  // Called in each run once the log is known to exist, before the first event. It may throw.
+  std::function<void()> on_log_ready;
+};
+
+// Finds what changed in one source and publishes it. For one thread. What it is given must outlive it.
+class Detector {
+ public:
+  Detector(DetectorOptions options, Source& source, state::Ledger& ledger, stream::Log& log, Task& task);
+  ~Detector();
+
+  // One poll, or a full comparison where a poll cannot be trusted. The checkpoint moves only if it returns;
+  // after an exception it can be called again.
+  void run(Outcome& outcome);
+
+  // A run that sends every document again, deletes the target's rows that are gone, and accepts another
+  // database than before. Returns the place in the log from which the target must go on.
+  stream::Bookmark resync(const TargetContents& target, Outcome& outcome);
+
+ private:
+  class Run;
+
+  DetectorOptions options_;
+  Source& source_;
+  state::Ledger& ledger_;
+  stream::Log& log_;
+  Task& task_;
+
+  std::unique_ptr<stream::Writer> writer_;
+  std::optional<std::chrono::steady_clock::time_point> log_checked_at_;
+  // After a successful run on a source that may be incomplete. The ledger stays distrusted, but there is
+  // nothing to compare again until the source changes.
+  std::optional<std::string> provisional_cursor_;
+};
+
+// Nothing stands for the beginning.
+std::optional<Instant> since_timestamp(const state::Ledger& ledger);
+// The next run sends again what changed after `since`, and enters without events what it passes over.
+void set_since_timestamp(state::Ledger& ledger, std::optional<Instant> since);
+
+}  // namespace notestream::cdc

@@ -1,0 +1,128 @@
+#include "cdc/detector/outbox.h"
+
+#include <utility>
+
+#include "cdc/detector/entries.h"
+
+namespace notestream::cdc {
+namespace {
+
+constexpr std::size_t kBatchBytes = 8U << 20U;
+
+// Lends a document to an event, which saves copying it.
+class Loan {
+ public:
+  Loan(Event& event, Document& document) : event_(event), document_(document) {
+    event_.mutable_document()->Swap(&document_);
+  }
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan() { event_.mutable_document()->Swap(&document_); }
+
+ private:
+  Event& event_;
+  Document& document_;
+};
+
+}  // namespace
+
+Outbox::Outbox(const std::string& source, std::size_t batch_size, state::Ledger& ledger,
+               stream::Writer& writer, Changes& acknowledged, std::function<void()> vet_batch)
+    : batch_size_(batch_size),
+      ledger_(ledger),
+      writer_(writer),
+      acknowledged_(acknowledged),
+      vet_batch_(std::move(vet_batch)) {
+  upsert_.set_format(kEventFormat);
+  upsert_.set_source(source);
+  upsert_.set_replica_id(ledger.head().replica_id());
+  deletion_ = upsert_;
+}
+
+void Outbox::send_document(const Unid& unid, state::Entry& entry, v1::Operation operation,
+                           Document& document) {
+  const Loan loan(upsert_, document);
+  send(unid, entry, operation, upsert_);
+}
+
+void Outbox::send_deletion(const Unid& unid, state::Entry& entry) {
+  describe_deleted(unid, entry, deletion_);
+  send(unid, entry, v1::DELETE, deletion_);
+}
+
+void Outbox::send(const Unid& unid, state::Entry& entry, v1::Operation operation, Event& event) {
+  broken_ = true;
+  state::Head& head = ledger_.head();
+  head.set_last_version(head.last_version() + 1);
+  // Its version, being above the acknowledged one, is what marks the entry as in flight from here on.
+  entry.set_version(head.last_version());
+  entry.set_operation(operation);
+  entry.set_in_flight(false);
+
+  event.set_operation(operation);
+  event.set_version(entry.version());
+  event.clear_former_places();
+  for (int i = 0; i + 1 < entry.places_size(); ++i) *event.add_former_places() = entry.places(i);
+  batch_.add(event);
+
+  if (operation == v1::CREATE) ++batched_.created;
+  if (operation == v1::UPDATE) ++batched_.updated;
+  if (operation == v1::DELETE) ++batched_.deleted;
+  record(unid, entry);
+}
+
+void Outbox::record(const Unid& unid, state::Entry& entry) {
+  broken_ = true;
+  ledger_.put(unid, entry);
+  if (ledger_.uncommitted() >= batch_size_ || batch_.bytes() >= kBatchBytes) dispatch();
+  broken_ = false;
+}
+
+void Outbox::flush() {
+  if (ledger_.uncommitted() > 0) dispatch();
+  await_acknowledgement();
+}
+
+void Outbox::dispatch() {
+  await_acknowledgement();
+  vet_batch_();
+  state::Head& head = ledger_.head();
+  if (head.distrust().empty()) head.set_distrust("the last run did not finish");
+  ledger_.commit();
+  if (batch_.size() == 0) return;
+
+  writer_.append(batch_);
+  batch_.clear();
+  sent_ = std::exchange(batched_, {});
+  sent_version_ = head.last_version();
+}
+
+void Outbox::await_acknowledgement() {
+  if (sent_.total() == 0) return;
+  *ledger_.head().mutable_log() = position_of(writer_.flush());
+  ledger_.head().set_acknowledged_version(sent_version_);
+  acknowledged_ += std::exchange(sent_, {});
+}
+
+state::LogPosition position_of(const stream::Bookmark& bookmark) {
+  state::LogPosition position;
+  position.set_log_id(bookmark.log_id);
+  for (const auto& [partition, next] : bookmark.partitions) {
+    state::LogPosition::Next& out = *position.add_partitions();
+    out.set_partition(static_cast<std::int32_t>(partition));
+    out.set_offset(static_cast<std::int64_t>(next.offset));
+    out.set_history(next.history);
+  }
+  return position;
+}
+
+stream::Bookmark bookmark_of(const state::LogPosition& position) {
+  stream::Bookmark bookmark{.log_id = position.log_id()};
+  for (const auto& next : position.partitions()) {
+    bookmark.partitions[stream::Partition{next.partition()}] = {.offset = stream::Offset{next.offset()},
+                                                                .history = next.history()};
+  }
+  return bookmark;
+}
+
+}  // namespace notestream::cdc

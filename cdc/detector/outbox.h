@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "cdc/detector/outcome.h"
+#include "state/ledger.h"
+#include "stream/log.h"
+
+namespace notestream::cdc {
+
+// Turns changed entries into events, a batch at a time, and keeps the order that survives a crash: the
+// entries are durable and in flight before their events are sent, and settled only once the log has
+// acknowledged them. The log stores one batch while the next is being filled.
+class Outbox {
+ public:
+  // `vet_batch` is called before each batch is committed, and may throw.
+  Outbox(const std::string& source, std::size_t batch_size, state::Ledger& ledger, stream::Writer& writer,
+         Changes& acknowledged, std::function<void()> vet_batch);
+
+  // `entry` already describes the new state.
+  void send_document(const Unid& unid, state::Entry& entry, v1::Operation operation, Document& document);
+  void send_deletion(const Unid& unid, state::Entry& entry);
+  // Enters it in the ledger without an event.
+  void record(const Unid& unid, state::Entry& entry);
+
+  // Returns when every event is acknowledged. The caller commits the ledger, which settles the last batch.
+  void flush();
+  // A call has thrown, so the ledger's uncommitted changes must not be committed.
+  bool broken() const { return broken_; }
+
+ private:
+  void send(const Unid& unid, state::Entry& entry, v1::Operation operation, Event& event);
+  void dispatch();
+  void await_acknowledgement();
+
+  std::size_t batch_size_;
+  state::Ledger& ledger_;
+  stream::Writer& writer_;
+  Changes& acknowledged_;
+  std::function<void()> vet_batch_;
+
+  Event upsert_;
+  Event deletion_;
+  stream::EventBatch batch_;
+  Changes batched_;
+  Changes sent_;
+  std::uint64_t sent_version_ = 0;
+  bool broken_ = false;
+};
+
+state::LogPosition position_of(const stream::Bookmark& bookmark);
+stream::Bookmark bookmark_of(const state::LogPosition& position);
+
+}  // namespace notestream::cdc

@@ -1,0 +1,136 @@
+#include "cdc/detector/recovery.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "cdc/detector/entries.h"
+#include "cdc/detector/outbox.h"
+
+namespace notestream::cdc {
+namespace {
+
+void put_in_batches(state::Ledger& ledger, const Unid& unid, state::Entry& entry, const Task& task) {
+  constexpr std::size_t kBatchSize = 20'000;
+  ledger.put(unid, entry);
+  if (ledger.uncommitted() < kBatchSize) return;
+  ledger.commit();
+  task.throw_if_stopped();
+}
+
+// Only when nothing is unacknowledged.
+void raise_version(state::Head& head, std::uint64_t version) {
+  head.set_last_version(std::max(head.last_version(), version));
+  head.set_acknowledged_version(head.last_version());
+}
+
+void adopt(state::Head& head, state::Entry& entry, const Event& event) {
+  const Document& document = event.document();
+  const bool deleted = event.operation() == v1::DELETE;
+  const std::uint64_t hash = deleted ? 0 : content_hash(document);
+  // An event does not say when its note was modified in the file, so other content must be read again.
+  if (hash != entry.content_hash()) set_revision(entry, {.sequence = document.sequence()});
+  for (const Place& place : event.former_places()) move_to(entry, place);
+  set_content(entry, document, hash);
+  if (deleted) {
+    set_gone(head, entry, std::max(event.deletion().reason(), Deletion::STUB),
+             instant_of(event.deletion().time()));
+  } else {
+    set_live(head, entry);
+  }
+  entry.set_version(event.version());
+  entry.set_operation(event.operation());
+  entry.set_in_flight(false);
+}
+
+void catch_up(state::Ledger& ledger, stream::Reader& reader, const Task& task) {
+  state::Head& head = ledger.head();
+  Event event;
+  state::Entry entry;
+  std::uint64_t newest = 0;
+  std::uint64_t unknown = 0;
+  const std::uint64_t known_version = head.last_version();
+  while (const auto record = reader.next()) {
+    // Reporting a record that is no event is up to the sinks.
+    if (!parse_event(record->value, event)) continue;
+    if (event.version() > known_version) ++unknown;
+    if (event.version() > newest && !event.replica_id().empty()) {
+      newest = event.version();
+      head.set_replica_id(event.replica_id());
+    }
+    raise_version(head, event.version());
+    const Unid unid = Unid::parse(event.document().unid()).value_or(Unid());
+    ledger.find(unid, entry);
+    if (event.version() < entry.version()) continue;
+    if (head.distrust().empty()) head.set_distrust("the state was behind the log");
+    adopt(head, entry, event);
+    put_in_batches(ledger, unid, entry, task);
+  }
+  if (unknown > 0) log::warn("the state was lost or restored: took in {} events from the log", unknown);
+}
+
+// Null unless the log still has the history that ends at `known`.
+std::unique_ptr<stream::Reader> continue_from(stream::Log& log, const stream::Bookmark& known,
+                                              const Task& task) {
+  try {
+    return log.reader(known, task);
+  } catch (const stream::LogMismatch& mismatch) {
+    log::debug("{}", mismatch.what());
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+void flag_unacknowledged(state::Ledger& ledger, const Task& task) {
+  state::Head& head = ledger.head();
+  if (head.acknowledged_version() == head.last_version()) return;
+  ledger.for_each([&](const Unid& unid, state::Entry& entry) {
+    if (entry.version() <= head.acknowledged_version()) return;
+    entry.set_in_flight(true);
+    put_in_batches(ledger, unid, entry, task);
+  });
+  head.set_acknowledged_version(head.last_version());
+  ledger.commit();
+}
+
+void align_with_log(state::Ledger& ledger, stream::Log& log, const stream::Bookmark& end, const Task& task) {
+  state::Head& head = ledger.head();
+  const stream::Bookmark known = bookmark_of(head.log());
+  if (known == end) return;
+
+  std::unique_ptr<stream::Reader> reader = continue_from(log, known, task);
+  const bool replaced = !reader;
+  if (replaced) reader = log.reader({}, task);
+  catch_up(ledger, *reader, task);
+  if (replaced) {
+    log::warn("the log is not the one that this state last wrote to: sending every document again");
+    head.set_resend_below(head.last_version() + 1);
+    head.set_distrust("the log is new");
+  }
+  *head.mutable_log() = position_of(end);
+  ledger.commit();
+}
+
+void prepare_resync(state::Ledger& ledger, const TargetContents& target, const Task& task) {
+  state::Head& head = ledger.head();
+  head.set_distrust("a resync was asked for");
+  raise_version(head, target.highest_version);
+  head.set_resend_below(head.last_version() + 1);
+  head.clear_since_request();
+
+  state::Entry entry;
+  const auto enter = [&](const Unid& unid, const Place& place) {
+    if (!ledger.find(unid, entry)) set_live(head, entry);
+    const int places = entry.places_size();
+    if (std::ranges::none_of(entry.places(), [&](const Place& known) { return same_place(known, place); })) {
+      *entry.add_places() = place;
+      if (places > 0) entry.mutable_places()->SwapElements(places - 1, places);
+    }
+    entry.set_in_flight(true);
+    put_in_batches(ledger, unid, entry, task);
+  };
+  if (target.for_each_live_row) target.for_each_live_row(enter);
+  ledger.commit();
+}
+
+}  // namespace notestream::cdc

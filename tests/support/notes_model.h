@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "cdc/sources/source.h"
+
+namespace notestream::testing {
+
+// A Notes database in memory. A copy of it is a backup.
+struct NotesModel {
+  struct Stored {
+    cdc::Note note;
+    Document document;
+  };
+
+  std::map<Unid, Stored> notes;
+  std::string replica_id = "C125000000000001";
+  std::string database_id = "C125000000000001";
+  Instant clock = std::chrono::sys_days(std::chrono::year(2024) / 5 / 1);
+  // How far the clock moves with each write.
+  Hundredths tick{1};
+  std::optional<Instant> purge_cutoff;
+
+  // An edit here: the next sequence number, and the clock's time.
+  void save(Document document);
+  // An arrival from another replica, which keeps its sequence number and time of edit.
+  void replicate(Document document);
+  void remove(const Unid& unid, cdc::Note::State how = cdc::Note::State::kStub);
+  void purge_stubs();
+  // Gives the file a new ID and every note a new time in it.
+  void become_new_replica();
+};
+
+// Lists a model as a server does, by time alone.
+class ModelSource : public cdc::Source {
+ public:
+  explicit ModelSource(const NotesModel& model) : model_(model) {}
+
+  cdc::Database open() override;
+  cdc::ScanResult scan(const cdc::ScanRequest& request, cdc::Visitor& visitor, Task& task) override;
+
+  // Called before each note. What it throws ends the scan.
+  std::function<void(const Unid&)> before_note;
+  std::function<bool(const Unid&)> is_unreadable;
+  bool down = false;
+  std::string incomplete;
+
+  std::uint64_t reads = 0;
+  std::uint64_t full_scans = 0;
+
+ private:
+  const NotesModel& model_;
+};
+
+}  // namespace notestream::testing
