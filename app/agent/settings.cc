@@ -47,6 +47,8 @@ const auto kSettings = std::to_array<Setting>({
     {"brokers", kLog, "LIST", "Kafka's brokers, as host:port,... (default: the embedded log)",
      [](Settings& s, Text text) { s.log.brokers = required(text); }},
     {"kafka", kLog, "KEY=VALUE", "A librdkafka property", set_kafka_property, true, "X"},
+    {"partitions", kDetector, "COUNT", "Of a topic that has to be created (default: 6)",
+     [](Settings& s, Text text) { s.log.partitions = static_cast<std::int32_t>(parse_count(text, 1, 10'000)); }},
     {"on-delete", kSink, "null|delete|keep", "What a deletion does to its row (default: null)",
      set_on_delete},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",
