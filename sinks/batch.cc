@@ -12,7 +12,7 @@ namespace notestream::sinks {
 namespace {
 
 // A transaction locks every table that it touches, and a server has room for a few thousand locks.
-constexpr std::size_t kMaxGroups = 100;
+constexpr std::size_t kMaxGroups = 500;
 // About what a name costs in a map and a Field, beside its characters.
 constexpr std::size_t kNameOverhead = 200;
 constexpr unsigned kHalfPayload = 32;
@@ -33,12 +33,15 @@ void keep_newest(std::vector<Batch::Change>& changes) {
     changes[kept++] = change;
   }
   changes.resize(kept);
-  std::ranges::stable_partition(changes, &Batch::Change::likely_new);
+  const auto new_first = [](const Batch::Change& a, const Batch::Change& b) {
+    return std::tie(b.likely_new, a.unid) < std::tie(a.likely_new, b.unid);
+  };
+  if (!std::ranges::is_sorted(changes, new_first)) std::ranges::sort(changes, new_first);
 }
 
 }  // namespace
 
-const std::string& common_replica_id(const std::string& recorded, const std::string& arriving) {
+std::string common_replica_id(const std::string& recorded, const std::string& arriving) {
   if (recorded.empty()) return arriving;
   if (arriving.empty() || arriving == recorded) return recorded;
   throw Error(
@@ -58,7 +61,9 @@ void Batch::clear() {
 }
 
 void Batch::add(const Event& event) {
-  if (event.replica_id() != replica_id_) replica_id_ = common_replica_id(replica_id_, event.replica_id());
+  if (!event.replica_id().empty() && event.replica_id() != replica_id_) {
+    replica_id_ = common_replica_id(replica_id_, event.replica_id());
+  }
   ++counts_.events;
   if (event.operation() == v1::DELETE) {
     ++counts_.deletions;

@@ -17,7 +17,7 @@
 namespace notestream::sinks {
 
 // Throws Error unless the IDs are equal or one is empty, and returns the one that is known.
-const std::string& common_replica_id(const std::string& recorded, const std::string& arriving);
+std::string common_replica_id(const std::string& recorded, const std::string& arriving);
 
 // Events decoded into sparse rows, grouped by place. It knows nothing of the tables, so one batch can be
 // filled while another changes them.

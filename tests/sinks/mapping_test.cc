@@ -248,8 +248,10 @@ SQL_TEST_CASE("S26 a wide form continues in further tables") {
   // 23 bytes are the most that PostgreSQL keeps in the row whatever happens.
   const auto [count, length] = GENERATE(std::pair(2500, 23), std::pair(400, 200));
   std::vector<Item> items;
-  for (int i = 0; i < count; ++i)
+  items.reserve(count);
+  for (int i = 0; i < count; ++i) {
     items.push_back(text(fmt::format("T{}", i), fmt::format("{:0{}}", i, length)));
+  }
   sql.apply({saved(1, 1, "Wide", {items[0]})});
   sql.apply({saved(2, 2, "Wide", items), saved(3, 3, "Wide", items)});
   sql.apply({deleted(3, 4, "Wide")});
@@ -264,6 +266,15 @@ SQL_TEST_CASE("S26 a wide form continues in further tables") {
   }
   CHECK(filled == items.size());
   CHECK((count == 400 || sql->tables()[1] == "wide__2"));
+}
+
+SQL_TEST_CASE("More forms than one transaction can lock all arrive") {
+  Events events;
+  events.reserve(600);
+  for (int i = 0; i < 600; ++i) events.push_back(saved(i, 1, fmt::format("F{}", i), {text("T", "x")}));
+  sql.apply(events);
+  CHECK(sql->tables().size() == events.size());
+  CHECK(sql.values("F599", "T") == Cells{"x"});
 }
 
 SQL_TEST_CASE("A user's own tables and columns are left alone") {
