@@ -41,6 +41,13 @@ void Database::drop_column(const std::string& table, const std::string& column) 
   execute(fmt::format("ALTER TABLE {} DROP COLUMN {}", quote_table(table), quote(column)));
 }
 
+void Database::fill_column(const std::string& table, const std::string& column, const Table& values) {
+  execute(fmt::format(
+      "UPDATE {0} SET {1} = (SELECT s.{3} FROM {2} s WHERE s._unid = {0}._unid) "
+      "WHERE _unid IN (SELECT _unid FROM {2})",
+      quote_table(table), quote(column), quote_table(values.name), quote(values.columns.back().name)));
+}
+
 std::string Database::quote(std::string_view name) const { return enclose(name, '"'); }
 
 std::string Database::literal(std::string_view text) const { return enclose(text, '\''); }

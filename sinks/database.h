@@ -73,8 +73,11 @@ class Database {
   virtual bool name_taken(const std::string& name) = 0;
   // In lower case, where the dialect ignores case.
   virtual std::vector<std::string> column_names(const std::string& table) = 0;
-  // Gives the column another type. Its values may be lost.
-  virtual void retype_column(const std::string& table, const Column& column, Storage from) = 0;
+  // Gives the column another type, and then the values that fill_column() would.
+  virtual void retype_column(const std::string& table, const Column& column, Storage from,
+                             const Table& values) = 0;
+  // Sets the column to the last column of `values`, in the rows whose _unid that table has.
+  virtual void fill_column(const std::string& table, const std::string& column, const Table& values);
 
   virtual void create_table(const Table& table);
   virtual void add_column(const std::string& table, const Column& column);

@@ -40,16 +40,16 @@ std::vector<Rendered> read_page(Database& database, const std::string& table, co
   return page;
 }
 
-void stage_values(Database& database, const std::string& table, const ItemColumn& from, Type to) {
-  const Table stage{.name = kStage,
-                    .columns = {{.name = "_unid", .storage = Storage::kKey},
-                                {.name = std::string(kVersionColumn), .storage = Storage::kInteger},
-                                {.name = "widened", .storage = to.storage()}}};
+Table stage_values(Database& database, const std::string& table, const ItemColumn& from, Type to) {
+  Table stage{.name = kStage,
+              .columns = {{.name = "_unid", .storage = Storage::kKey},
+                          {.name = std::string(kVersionColumn), .storage = Storage::kInteger},
+                          {.name = "widened", .storage = to.storage()}}};
   database.create_table(stage);
   std::string after;
   for (std::size_t rows = kPageRows;;) {
     const std::vector<Rendered> page = read_page(database, table, from, to, after, rows);
-    if (page.empty()) return;
+    if (page.empty()) return stage;
     std::array<Value, 3> row;
     const auto row_at = [&](std::size_t index) {
       row = {Value::of(page[index].unid), Value::of(std::int64_t{0}), page[index].value};
@@ -75,14 +75,14 @@ void rewrite(Database& database, const std::string& table, const ItemColumn& fro
   const bool retyped = from.type.storage() != to.type.storage();
   if (!retyped && from.type.element != Element::kNumber) return;
 
-  stage_values(database, table, from, to.type);
+  const Table values = stage_values(database, table, from, to.type);
   if (!from.date_name.empty()) database.drop_column(table, from.date_name);
-  if (retyped)
-    database.retype_column(table, {.name = to.name, .storage = to.type.storage()}, from.type.storage());
-  database.execute(
-      fmt::format("UPDATE {0} SET {1} = (SELECT s.widened FROM {2} s WHERE s._unid = {0}._unid) "
-                  "WHERE _unid IN (SELECT _unid FROM {2})",
-                  quoted_table, database.quote(to.name), database.quote_table(kStage)));
+  if (retyped) {
+    database.retype_column(table, {.name = to.name, .storage = to.type.storage()}, from.type.storage(),
+                           values);
+  } else {
+    database.fill_column(table, to.name, values);
+  }
   database.execute("DROP TABLE " + database.quote_table(kStage));
 }
 

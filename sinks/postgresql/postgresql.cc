@@ -94,9 +94,18 @@ class Postgresql final : public Database {
     return names;
   }
 
-  void retype_column(const std::string& table, const Column& column, Storage /*from*/) override {
-    execute(fmt::format("ALTER TABLE {} ALTER COLUMN {} TYPE {} USING NULL", quote_table(table),
-                        quote(column.name), type_name(column.storage)));
+  // One pass over the table, which leaves no dead rows as an UPDATE would. USING takes no subquery, but it
+  // does take a function.
+  void retype_column(const std::string& table, const Column& column, Storage /*from*/,
+                     const Table& values) override {
+    const std::string lookup = fmt::format("SELECT {} FROM {} WHERE _unid = $1",
+                                           quote(values.columns.back().name), quote_table(values.name));
+    execute(
+        fmt::format("CREATE FUNCTION pg_temp.widened(text) RETURNS {2} LANGUAGE sql STABLE AS {3};"
+                    "ALTER TABLE {0} ALTER COLUMN {1} TYPE {2} USING CASE WHEN {1} IS NOT NULL THEN "
+                    "pg_temp.widened(_unid) END;"
+                    "DROP FUNCTION pg_temp.widened",
+                    quote_table(table), quote(column.name), type_name(column.storage), literal(lookup)));
   }
 
   std::string_view type_name(Storage storage) const override { return sql_type(storage).name; }

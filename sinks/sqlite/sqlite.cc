@@ -95,10 +95,13 @@ class Sqlite final : public Database {
     return names;
   }
 
-  void retype_column(const std::string& table, const Column& column, Storage from) override {
-    if (type_name(from) == type_name(column.storage)) return;
-    drop_column(table, column.name);
-    add_column(table, column);
+  void retype_column(const std::string& table, const Column& column, Storage from,
+                     const Table& values) override {
+    if (type_name(from) != type_name(column.storage)) {
+      drop_column(table, column.name);
+      add_column(table, column);
+    }
+    fill_column(table, column.name, values);
   }
 
   std::string_view type_name(Storage storage) const override {
