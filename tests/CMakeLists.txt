@@ -19,3 +19,4 @@ endforeach()
 # These tests administer topics, and inject faults through librdkafka's mock cluster.
 target_link_libraries(stream_tests PRIVATE Librdkafka)
 add_dependencies(app_tests notestream)
+add_subdirectory(bench)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+// A benchmark times the product beside a yardstick in the same run, since only their ratio carries over to
+// another machine. It throws when the two did not do the same work.
+namespace notestream::bench {
+
+// By name, without the dashes.
+using Options = std::map<std::string, std::string>;
+
+// Define one at namespace scope to add a benchmark. `defaults` names every option that it takes.
+struct Benchmark {
+  Benchmark(const std::string& name, Options defaults, void (*run)(const Options&));
+};
+
+std::uint64_t count_option(const Options& options, const std::string& name);
+
+struct Measured {
+  double seconds = 0;
+  std::size_t peak_bytes = 0;  // Of a child process.
+};
+
+double seconds_of(const std::function<void()>& work);
+// Runs the built program in `folder`, and throws unless it succeeds. Linux starts a child's peak memory at
+// its parent's, so keep this process small until the last child has run.
+Measured run_program(const std::vector<std::string>& arguments, const std::filesystem::path& folder);
+
+// Prints both rates for `count` units of work, their ratio and the product's peak memory.
+void report(const std::string& what, std::uint64_t count, const Measured& product,
+            const std::string& yardstick, double yardstick_seconds);
+
+}  // namespace notestream::bench
