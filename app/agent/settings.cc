@@ -30,7 +30,7 @@ void set_interval(Settings& settings, Text text) {
 }
 
 // An empty value is most often a shell variable that was not set, and must not select the default.
-Text required(Text text) {
+std::string required(Text text) {
   if (text.empty()) throw UsageError("the value is empty");
   return text;
 }
@@ -48,7 +48,9 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.log.brokers = required(text); }},
     {"kafka", kLog, "KEY=VALUE", "A librdkafka property", set_kafka_property, true, "X"},
     {"partitions", kDetector, "COUNT", "Of a topic that has to be created (default: 6)",
-     [](Settings& s, Text text) { s.log.partitions = static_cast<std::int32_t>(parse_count(text, 1, 10'000)); }},
+     [](Settings& s, Text text) {
+       s.log.partitions = static_cast<std::int32_t>(parse_count(text, 1, 10'000));
+     }},
     {"on-delete", kSink, "null|delete|keep", "What a deletion does to its row (default: null)",
      set_on_delete},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",

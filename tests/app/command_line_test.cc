@@ -69,7 +69,7 @@ TEST_CASE("bad input gets one line that names the cause, and changes nothing") {
       {{"cut.nsf"}, 1, "cut short"},
       {{"cut.xml"}, 1, "cut short"},
       {{"secret.nsf"}, 1, "encrypted"},
-      {{"old.nsf"}, 1, "ODS 16"},
+      {{"old.nsf"}, 1, "too old"},
       {{"text.nsf"}, 1, "not a Notes database"},
       {{"malformed.xml"}, 1, "mismatched tag"},
       {{"ftp://admin:hunter2@localhost/crm"}, 2, "ftp://"},
