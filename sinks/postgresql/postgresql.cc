@@ -72,9 +72,14 @@ class Postgresql final : public Database {
 
   // IF NOT EXISTS would need the right to create schemas even where this one exists.
   void create_schema() override {
-    if (!any_row("SELECT FROM pg_namespace WHERE nspname = " + literal(schema_))) {
-      execute("CREATE SCHEMA " + quote(schema_));
+    if (any_row("SELECT FROM pg_namespace WHERE nspname = " + literal(schema_))) return;
+    if (!any_row("SELECT WHERE has_database_privilege(current_database(), 'CREATE')")) {
+      throw Error(
+          "the PostgreSQL user may not create schema {0}: have an administrator run CREATE SCHEMA {0} "
+          "AUTHORIZATION and the user's name",
+          quote(schema_));
     }
+    execute("CREATE SCHEMA " + quote(schema_));
   }
 
   // A table also needs its name as a type. Array types make way by themselves.
