@@ -182,7 +182,13 @@ class Detector::Run : private Visitor {
 
   void handle_absent(const ScanResult& result) {
     const Comparison::Absence absence = comparison().count_absent(result, task_);
-    if (absence.missing == 0) return;
+    if (absence.missing == 0) {
+      if (!result.incomplete.empty() && !result.until && database_.time) {
+        log::warn("{}: documents may be lacking and the since-timestamp stays, because {}", options_.name,
+                  result.incomplete);
+      }
+      return;
+    }
     if (!result.incomplete.empty()) {
       outcome_.tally.add("absent_documents_kept", absence.missing);
       log::warn("{}: kept {} absent documents, because {}", options_.name, absence.missing,

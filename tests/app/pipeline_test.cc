@@ -132,7 +132,7 @@ TEST_CASE("a lost state folder heals") {
   CHECK(space->live_values() == fresh_values(space->folder / "crm.xml", dialect));
 }
 
-TEST_CASE("--follow notices a replaced file at once, and stops cleanly on a signal") {
+TEST_CASE("a follower notices a replaced file at once, and stops cleanly on a signal") {
   EVERY_PIPELINE();
   export_orders(*space, 0, 5);
   const auto agent = space->start({"sync", "crm.xml", "--follow", "--interval", "1h"});
