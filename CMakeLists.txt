@@ -3,6 +3,7 @@ project(notestream VERSION 0.1.0 LANGUAGES C CXX)
 
 option(NOTESTREAM_TESTS "Build the tests and benchmarks" OFF)
 option(NOTESTREAM_WERROR "Treat compiler warnings as errors" OFF)
+set(NOTESTREAM_SANITIZE "" CACHE STRING "What -fsanitize takes, such as address,undefined or thread")
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/deploy/cmake)
 include(Toolchain)

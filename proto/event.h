@@ -7,6 +7,7 @@
 
 namespace notestream {
 
+using v1::Attachment;
 using v1::Deletion;
 using v1::Document;
 using v1::Event;

@@ -92,6 +92,8 @@ struct SourceOptions {
   std::string location;           // A path or a URL.
   std::filesystem::path scratch;  // For temporary files. It exists by the time of scan().
   bool complete = false;          // The user vouches that an export holds every document.
+  // False allows a source to save itself the reading of attachments. The caller drops any that it still gives.
+  bool attachments = true;
 };
 
 // Picks the source by the location, and opens nothing yet. Throws UsageError for a wrong URL.

@@ -8,6 +8,11 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+if(NOTESTREAM_SANITIZE)
+  add_compile_options(-O1 -g1 -fno-omit-frame-pointer -fsanitize=${NOTESTREAM_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${NOTESTREAM_SANITIZE})
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE)
   # Relative paths let checkouts in different folders share one cache.

@@ -1,0 +1,12 @@
+# Each NAME.cc here is the libFuzzer target fuzz_NAME. An ordinary build only compiles them, to keep them sound.
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+foreach(source ${sources})
+  get_filename_component(name ${source} NAME_WE)
+  if(NOTESTREAM_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} PRIVATE notestream_cdc notestream_warnings)
+endforeach()
