@@ -16,6 +16,12 @@ constexpr std::size_t kMaxGroups = 500;
 // About what a name costs in a map and a Field, beside its characters.
 constexpr std::size_t kNameOverhead = 200;
 constexpr unsigned kHalfPayload = 32;
+constexpr const char* kTooLarge = "too_large";
+
+std::string reason_name(v1::Unavailable reason) {
+  const bool known = reason != v1::AVAILABLE && v1::Unavailable_IsValid(reason);
+  return known ? fold_name(v1::Unavailable_Name(reason)) : "unknown";
+}
 
 // From the event alone, so that a replay gives the same.
 const google::protobuf::Timestamp& removal_time(const Event& event) {
@@ -55,12 +61,14 @@ void Batch::clear() {
   replica_id_.clear();
   groups_.clear();
   group_index_.clear();
+  parts_.clear();
+  unavailable_items_.clear();
   cells_.clear();
   texts_.clear();
   other_bytes_ = 0;
 }
 
-void Batch::add(const Event& event) {
+void Batch::add(Event& event) {
   if (!event.replica_id().empty() && event.replica_id() != replica_id_) {
     replica_id_ = common_replica_id(replica_id_, event.replica_id());
   }
@@ -72,9 +80,13 @@ void Batch::add(const Event& event) {
     ++counts_.upserts;
     add_document(event);
   }
+  bool moved = false;
   for (const Place& place : event.former_places()) {
-    if (!same_place(place, event.document().place())) add_removal(event, place);
+    if (same_place(place, event.document().place())) continue;
+    add_removal(event, place);
+    moved = true;
   }
+  if (moved) add_arrival(event);
 }
 
 bool Batch::full(std::size_t max_bytes) const {
@@ -86,6 +98,7 @@ void Batch::reduce() {
   for (Group& group : groups_) {
     keep_newest(group.rows);
     keep_newest(group.removals);
+    keep_newest(group.arrivals);
   }
 }
 
@@ -151,7 +164,7 @@ Batch::Change Batch::start_change(const Event& event) {
   return change;
 }
 
-void Batch::add_document(const Event& event) {
+void Batch::add_document(Event& event) {
   const Document& document = event.document();
   Group& group = group_of(document.place());
   Change change = start_change(event);
@@ -160,20 +173,80 @@ void Batch::add_document(const Event& event) {
   if (group.place.kind() == Place::PROFILE) add_cell(kProfileKey, mapper_.text(document.profile_key()));
   std::size_t position = 0;
   for (const Item& item : document.items()) {
-    const std::uint32_t index = field_of(group, item.name(), position++);
-    Field& field = group.fields[index];
-    const std::optional<TypedValue> typed = mapper_.map(item, field.role, document);
-    if (!typed) continue;
-    if (std::exchange(field.last_event, counts_.events) == counts_.events) {
-      counts_.tally.add("repeated_items_left_out");
-      continue;
-    }
-    if (field.type != typed->type) field.type = join(field.type.value_or(typed->type), typed->type);
-    add_cell(kSystemColumns + index, typed);
+    add_item(group, field_of(group, item.name(), position++), item, document);
   }
   change.end_cell = static_cast<std::uint32_t>(cells_.size());
   change.likely_new = event.operation() == v1::CREATE;
   group.rows.push_back(change);
+  if (document.attachments_size() > 0 || !unavailable_items_.empty()) {
+    add_parts(*event.mutable_document(), change, group);
+  }
+}
+
+void Batch::add_item(Group& group, std::uint32_t index, const Item& item, const Document& document) {
+  Field& field = group.fields[index];
+  if (item.type() == Item::UNAVAILABLE) {
+    unavailable_items_.push_back(
+        {.name = without_nul(item.name()), .reason = reason_name(item.unavailable())});
+  }
+  const std::optional<TypedValue> typed = mapper_.map(item, field.role, document);
+  const bool has_mime = item.type() == Item::RICH_TEXT && !item.mime().empty();
+  if (!typed && !has_mime) return;
+  if (std::exchange(field.last_event, counts_.events) == counts_.events) {
+    counts_.tally.add("repeated_items_left_out");
+    return;
+  }
+  // Rich text that is only an image is still text.
+  const Type type = typed ? typed->type : Type{};
+  if (field.type != type) field.type = join(field.type.value_or(type), type);
+  add_cell(kSystemColumns + index, typed);
+  if (has_mime) add_mime(group, index, item);
+}
+
+void Batch::add_mime(Group& group, std::uint32_t index, const Item& item) {
+  if (item.mime().size() > value_bytes_) {
+    counts_.tally.add("rich_texts_too_large");
+    unavailable_items_.push_back({.name = without_nul(item.name()), .reason = kTooLarge});
+    return;
+  }
+  const std::uint32_t mime_field = group.fields[index].mime_field.value_or(group.fields.size());
+  if (mime_field == group.fields.size()) {
+    group.fields[index].mime_field = mime_field;
+    group.fields.push_back({.name = group.fields[index].name, .type = Type{}, .is_mime = true});
+  }
+  add_cell(kSystemColumns + mime_field, mapper_.text(item.mime()));
+}
+
+void Batch::add_parts(Document& document, const Change& change, const Group& group) {
+  Parts parts{.version = change.version,
+              .group = static_cast<std::size_t>(&group - groups_.data()),
+              .unavailable_items = std::exchange(unavailable_items_, {})};
+  other_bytes_ += kNameOverhead * parts.unavailable_items.size();
+  for (Attachment& attachment : *document.mutable_attachments()) {
+    Part part{.name = without_nul(attachment.name()),
+              .size = static_cast<std::int64_t>(attachment.size()),
+              .sha256 = without_nul(attachment.sha256())};
+    std::string content = std::move(*attachment.mutable_content());
+    if (attachment.unavailable() != v1::AVAILABLE) {
+      part.reason = reason_name(attachment.unavailable());
+    } else if (content.size() > value_bytes_) {
+      counts_.tally.add("attachments_too_large");
+      part.reason = kTooLarge;
+    } else {
+      part.content = std::move(content);
+    }
+    other_bytes_ += kNameOverhead + part.name.size() + part.content.capacity();
+    parts.attachments.push_back(std::move(part));
+  }
+  Parts& newest = parts_[change.unid];
+  if (parts.version >= newest.version) newest = std::move(parts);
+}
+
+void Batch::add_arrival(const Event& event) {
+  // A kept document stays where it was last saved.
+  if (on_delete_ == OnDelete::kKeep && event.operation() == v1::DELETE) return;
+  const Change change = start_change(event);
+  group_of(event.document().place()).arrivals.push_back(change);
 }
 
 void Batch::add_removal(const Event& event, const Place& place) {

@@ -29,6 +29,9 @@ class Batch {
     ItemRole role = ItemRole::kOrdinary;
     std::optional<Type> type;  // Of all its values, also of those in rows that were superseded.
     std::uint64_t last_event = 0;
+    // An item's MIME is a field of its own, to which the item's field points.
+    bool is_mime = false;
+    std::optional<std::uint32_t> mime_field;
   };
 
   struct Cell {
@@ -47,21 +50,41 @@ class Batch {
     bool likely_new = false;
   };
 
+  // An attachment, or an item that is unavailable.
+  struct Part {
+    std::string name;
+    std::string reason;  // Why there is no content, or empty.
+    std::int64_t size = 0;
+    std::string sha256;
+    std::string content;
+  };
+
+  // Of a document's newest event that has any.
+  struct Parts {
+    std::int64_t version = 0;
+    std::size_t group = 0;
+    std::vector<Part> attachments;
+    std::vector<Part> unavailable_items;
+  };
+
   struct Group {
     Place place;
     std::vector<Field> fields;
     std::vector<Change> rows;      // With OnDelete::kNull, the null-outs too.
     std::vector<Change> removals;  // With the other modes.
+    std::vector<Change> arrivals;  // The documents that have been in another place. They have no cells.
     // Indexes into `fields`: by each spelling and by the folded name, and by position in the last document.
     std::unordered_map<std::string, std::uint32_t> field_index;
     std::vector<std::uint32_t> last_order;
   };
 
-  Batch(const Limits& limits, OnDelete on_delete) : mapper_(limits, counts_.tally), on_delete_(on_delete) {}
+  Batch(const Limits& limits, OnDelete on_delete)
+      : mapper_(limits, counts_.tally), value_bytes_(limits.value_bytes), on_delete_(on_delete) {}
 
-  // Keeps the memory.
+  // Keeps the memory, but for that of attachments.
   void clear();
-  void add(const Event& event);
+  // Takes the attachments' content out of the event.
+  void add(Event& event);
   bool full(std::size_t max_bytes) const;
   // Leaves the newest change of each document: the likely new ones first, each kind sorted by UNID.
   void reduce();
@@ -70,6 +93,7 @@ class Batch {
   std::span<const Cell> cells(const Change& change) const {
     return std::span(cells_).subspan(change.first_cell, change.end_cell - change.first_cell);
   }
+  const std::unordered_map<Unid, Parts>& parts() const { return parts_; }
   Value value(const Cell& cell) const;
   const Applied& counts() const { return counts_; }
   const std::string& replica_id() const { return replica_id_; }
@@ -78,18 +102,25 @@ class Batch {
   Group& group_of(const Place& place);
   std::uint32_t field_of(Group& group, const std::string& name, std::size_t position);
   Change start_change(const Event& event);
-  void add_document(const Event& event);
+  void add_document(Event& event);
+  void add_item(Group& group, std::uint32_t index, const Item& item, const Document& document);
+  void add_mime(Group& group, std::uint32_t index, const Item& item);
+  void add_parts(Document& document, const Change& change, const Group& group);
+  void add_arrival(const Event& event);
   void add_removal(const Event& event, const Place& place);
   void add_instant(SystemColumn column, const google::protobuf::Timestamp& timestamp);
   void add_cell(std::uint32_t slot, const std::optional<TypedValue>& typed);
 
   Applied counts_;
   ItemMapper mapper_;
+  std::size_t value_bytes_;
   OnDelete on_delete_;
   std::string replica_id_;
   std::vector<Group> groups_;
   std::unordered_map<std::string, std::size_t> group_index_;  // By kind and form, as spelt and folded.
   std::string group_key_;
+  std::unordered_map<Unid, Parts> parts_;
+  std::vector<Part> unavailable_items_;  // Of the document that is being added.
   std::vector<Cell> cells_;
   std::string texts_;
   std::size_t other_bytes_ = 0;

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "proto/text.h"
+#include "sinks/document_parts.h"
+#include "sinks/key_lists.h"
 #include "sinks/system_columns.h"
 
 namespace notestream::sinks {
@@ -31,7 +32,7 @@ class TableRows {
     }
     for (std::size_t i = 0; i < group.fields.size(); ++i) {
       if (!group.fields[i].type) continue;
-      const std::size_t column = layout.by_folded_item.at(fold_name(group.fields[i].name));
+      const std::size_t column = layout.by_key.at(column_key(group.fields[i].name, group.fields[i].is_mime));
       targets_[kSystemColumns + i] = {.position = positions[column], .type = layout.columns[column].type};
     }
     row_.resize(table_.columns.size());
@@ -93,14 +94,8 @@ void record_removals(Database& database, const Batch& batch, Changes removals, c
 // Deletes or marks those of these documents whose recorded removal is newer than their row. Whichever of the
 // two came last, the result is the same.
 void apply_removals(Database& database, Changes changes, const Layout& layout, OnDelete on_delete) {
-  constexpr std::size_t kKeysAtOnce = 500;
   const std::string deletions = database.quote_table(deletions_table().name);
-  for (std::size_t first = 0; first < changes.size(); first += kKeysAtOnce) {
-    std::string keys;
-    for (const Batch::Change& change :
-         changes.subspan(first, std::min(kKeysAtOnce, changes.size() - first))) {
-      keys.append(keys.empty() ? "'" : ",'").append(change.unid.text()) += '\'';
-    }
+  for_each_key_list(changes, &Batch::Change::unid, [&](const std::string& keys) {
     for (const std::string& name : layout.tables) {
       const std::string table = database.quote_table(name);
       const std::string removal = fmt::format("FROM {} d WHERE d._unid = {}._unid AND d.table_name = {}",
@@ -112,7 +107,19 @@ void apply_removals(Database& database, Changes changes, const Layout& layout, O
       database.execute(fmt::format("{} WHERE _unid IN ({}) AND _version <= (SELECT d._version {})", action,
                                    keys, removal));
     }
-  }
+  });
+}
+
+void record_arrivals(Database& database, Changes arrivals, const Layout& layout) {
+  if (arrivals.empty()) return;
+  std::string unid;
+  std::array<Value, 3> row;
+  const auto row_at = [&](std::size_t index) {
+    arrivals[index].unid.assign_text(unid);
+    row = {Value::of(unid), Value::of(arrivals[index].version), Value::of(layout.tables.front())};
+    return Row(row);
+  };
+  database.upsert(moves_table(), {.count = arrivals.size(), .at = row_at});
 }
 
 }  // namespace
@@ -121,7 +128,9 @@ void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDel
   for (const Batch::Group& group : batch.groups()) {
     std::vector<Catalog::Need> needs;
     for (const Batch::Field& field : group.fields) {
-      if (field.type) needs.push_back({.item = field.name, .type = *field.type});
+      if (!field.type || field.is_mime) continue;
+      needs.push_back({.item = field.name, .type = *field.type});
+      if (field.mime_field) needs.push_back({.item = field.name, .is_mime = true});
     }
     const Layout& layout = catalog.provide(group.place, needs);
     const auto first_known = std::ranges::partition_point(group.rows, &Batch::Change::likely_new);
@@ -130,11 +139,14 @@ void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDel
       rows.write(database, {group.rows.begin(), first_known});
       rows.write(database, {first_known, group.rows.end()});
     }
+    record_arrivals(database, group.arrivals, layout);
     if (on_delete == OnDelete::kNull) continue;
     record_removals(database, batch, group.removals, layout);
     apply_removals(database, group.rows, layout, on_delete);
     apply_removals(database, group.removals, layout, on_delete);
   }
+  write_parts(database, catalog, batch, on_delete);
+  catalog.update_view();
 }
 
 }  // namespace notestream::sinks

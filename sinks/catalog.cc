@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "proto/text.h"
-#include "sinks/names.h"
+#include "sinks/documents_view.h"
 #include "sinks/system_columns.h"
 #include "sinks/widening.h"
 
@@ -16,7 +16,18 @@ constexpr const char* kTables = "_notestream_tables";
 constexpr const char* kColumns = "_notestream_columns";
 constexpr const char* kDateEnding = "__date";
 
-std::string kind_name(Place::Kind kind) { return fold_name(Place::Kind_Name(kind)); }
+WantedName column_name(std::string_view item, std::string ending = "") {
+  return {.stem = plain_name(item), .ending = std::move(ending), .origin = item};
+}
+
+void enter_column(Layout& layout, ItemColumn column) {
+  layout.by_key.emplace(column_key(column.item, column.is_mime), layout.columns.size());
+  layout.columns.push_back(std::move(column));
+}
+
+const ItemColumn& plain_column(const Layout& layout, std::string_view item) {
+  return layout.columns[layout.by_key.at(column_key(item, false))];
+}
 
 std::string optional_literal(const Database& database, const std::string& text) {
   return text.empty() ? "NULL" : database.literal(text);
@@ -28,6 +39,13 @@ std::string optional_literal(const Database& database, const std::string& text) 
 }
 
 }  // namespace
+
+// No name holds a NUL.
+std::string column_key(std::string_view item, bool is_mime) {
+  return fold_name(item).append(is_mime ? 1 : 0, '\0');
+}
+
+std::string kind_name(Place::Kind kind) { return fold_name(Place::Kind_Name(kind)); }
 
 void Catalog::create() {
   database_.create_table({.name = kTables,
@@ -41,8 +59,25 @@ void Catalog::create() {
                                       {.name = "table_name"},
                                       {.name = "column_name"},
                                       {.name = "type"},
-                                      {.name = "date_column_name"}}});
-  database_.create_table(deletions_table());
+                                      {.name = "date_column_name"},
+                                      {.name = "mime_table_name"},
+                                      {.name = "mime_column_name"}}});
+  for (const Table& table :
+       {deletions_table(), moves_table(), attachments_table(), unavailable_items_table()}) {
+    database_.create_table(table);
+  }
+  database_.execute(fmt::format("CREATE VIEW {} AS {}", database_.quote_table(kDocumentsView),
+                                documents_query(database_, {})));
+}
+
+void Catalog::update_view() {
+  if (std::exchange(view_outdated_, false)) {
+    database_.replace_view(kDocumentsView, documents_query(database_, layouts_));
+  }
+}
+
+const Layout& Catalog::layout(const Place& place) const {
+  return layouts_.at({place.kind(), fold_name(place.form())});
 }
 
 void Catalog::load() {
@@ -69,16 +104,24 @@ void Catalog::load() {
     const std::optional<Type> type = Type::parse(row[4].text);
     if (part == parts.end() || !type) throw_damaged(row[0].text);
     Layout& layout = *part->second.first;
-    layout.by_folded_item.emplace(fold_name(row[1].text), layout.columns.size());
-    layout.columns.push_back({.item = std::string(row[1].text),
-                              .part = part->second.second,
-                              .name = std::string(row[2].text),
-                              .date_name = std::string(row[3].text),
-                              .type = *type});
+    enter_column(layout, {.item = std::string(row[1].text),
+                          .part = part->second.second,
+                          .name = std::string(row[2].text),
+                          .date_name = std::string(row[3].text),
+                          .type = *type});
+    if (row[6].null()) return;
+    const auto mime_part = parts.find(row[5].text);
+    if (mime_part == parts.end()) throw_damaged(row[0].text);
+    enter_column(layout, {.item = std::string(row[1].text),
+                          .part = mime_part->second.second,
+                          .name = std::string(row[6].text),
+                          .is_mime = true});
   };
-  database_.query(fmt::format("SELECT table_name, item, column_name, date_column_name, type FROM {}",
-                              database_.quote_table(kColumns)),
-                  std::vector(5, Storage::kText), read_column);
+  database_.query(
+      fmt::format("SELECT table_name, item, column_name, date_column_name, type, mime_table_name, "
+                  "mime_column_name FROM {}",
+                  database_.quote_table(kColumns)),
+      std::vector(7, Storage::kText), read_column);
 }
 
 const Layout& Catalog::provide(const Place& place, const std::vector<Need>& needs) {
@@ -86,8 +129,8 @@ const Layout& Catalog::provide(const Place& place, const std::vector<Need>& need
   if (layout.tables.empty()) layout.place = place;
   std::vector<Need> missing;
   for (const Need& need : needs) {
-    const auto found = layout.by_folded_item.find(fold_name(need.item));
-    if (found == layout.by_folded_item.end()) {
+    const auto found = layout.by_key.find(column_key(need.item, need.is_mime));
+    if (found == layout.by_key.end()) {
       missing.push_back(need);
       continue;
     }
@@ -103,6 +146,9 @@ void Catalog::add_items(Layout& layout, std::span<const Need> needs) {
   changed_ = true;
   const std::size_t capacity = database_.limits().items_per_table;
   const auto take = [&needs](std::size_t room) {
+    // A new item and its MIME go to the same table.
+    if (room > 0 && room < needs.size() && needs[room].is_mime && needs[room].item == needs[room - 1].item)
+      --room;
     const auto taken = needs.first(std::min(room, needs.size()));
     needs = needs.subspan(taken.size());
     return taken;
@@ -135,6 +181,7 @@ void Catalog::add_table(Layout& layout, std::span<const Need> needs) {
                                   database_.quote_table(table.name), system_list,
                                   database_.quote_table(layout.tables.front())));
   }
+  view_outdated_ = view_outdated_ || layout.tables.size() == 1;
   log::debug("created table {}", table.name);
 }
 
@@ -145,29 +192,46 @@ std::vector<Column> Catalog::enter_items(Layout& layout, std::span<const Need> n
   taken.insert(database_.limits().reserved_columns.begin(), database_.limits().reserved_columns.end());
   std::vector<Column> created;
   std::string records;
+  const std::size_t first_new = layout.columns.size();
   for (const Need& need : needs) {
+    WantedName wanted = column_name(need.item, need.is_mime ? "__mime" : "");
+    if (need.is_mime) wanted.stem = plain_column(layout, need.item).name;
     ItemColumn column{.item = std::string(need.item),
                       .part = layout.tables.size() - 1,
-                      .name = claim_name(need.item, "", taken),
-                      .type = need.type};
+                      .name = claim_name(wanted, taken),
+                      .type = need.type,
+                      .is_mime = need.is_mime};
     created.push_back({.name = column.name, .storage = need.type.storage()});
     if (need.type.has_date_column()) {
-      column.date_name = claim_name(need.item, kDateEnding, taken);
+      column.date_name = claim_name(column_name(need.item, kDateEnding), taken);
       created.push_back({.name = column.date_name, .storage = Storage::kDate});
     }
-    records += fmt::format("{}({}, {}, {}, {}, '{}', {})", records.empty() ? "" : ",",
-                           database_.literal(layout.place.form()), database_.literal(column.item),
-                           database_.literal(layout.tables.back()), database_.literal(column.name),
-                           column.type.name(), optional_literal(database_, column.date_name));
-    layout.by_folded_item.emplace(fold_name(need.item), layout.columns.size());
-    layout.columns.push_back(std::move(column));
+    if (!need.is_mime) {
+      records += fmt::format("{}({}, {}, {}, {}, '{}', {})", records.empty() ? "" : ",",
+                             database_.literal(layout.place.form()), database_.literal(column.item),
+                             database_.literal(layout.tables.back()), database_.literal(column.name),
+                             column.type.name(), optional_literal(database_, column.date_name));
+    }
+    enter_column(layout, std::move(column));
   }
   if (!records.empty()) {
     database_.execute(
         fmt::format("INSERT INTO {} (form, item, table_name, column_name, type, date_column_name) VALUES {}",
                     database_.quote_table(kColumns), records));
   }
+  for (const ItemColumn& column : std::span(layout.columns).subspan(first_new)) {
+    if (column.is_mime) record_mime(layout, column);
+  }
   return created;
+}
+
+void Catalog::record_mime(const Layout& layout, const ItemColumn& mime) {
+  const ItemColumn& plain = plain_column(layout, mime.item);
+  database_.execute(fmt::format(
+      "UPDATE {} SET mime_table_name = {}, mime_column_name = {} WHERE table_name = {} AND column_name = {}",
+      database_.quote_table(kColumns), database_.literal(layout.tables[mime.part]),
+      database_.literal(mime.name), database_.literal(layout.tables[plain.part]),
+      database_.literal(plain.name)));
 }
 
 void Catalog::widen_item(const Layout& layout, ItemColumn& column, Type to) {
@@ -178,7 +242,7 @@ void Catalog::widen_item(const Layout& layout, ItemColumn& column, Type to) {
   wider.date_name.clear();
   if (to.has_date_column()) {
     Names taken = names_in(table);
-    wider.date_name = claim_name(column.item, kDateEnding, taken);
+    wider.date_name = claim_name(column_name(column.item, kDateEnding), taken);
   }
   log::info("widening {}.{} from {} to {}", table, column.name, column.type.name(), to.name());
   widen_column(database_, table, column, wider);
@@ -195,10 +259,9 @@ Catalog::Names Catalog::names_in(const std::string& table) {
   return {names.begin(), names.end()};
 }
 
-std::string Catalog::claim_name(std::string_view item, std::string ending, Names& taken) const {
+std::string Catalog::claim_name(const WantedName& wanted, Names& taken) const {
   return *taken
-              .insert(free_name({.stem = plain_name(item), .ending = std::move(ending), .origin = item},
-                                database_.limits().name_bytes,
+              .insert(free_name(wanted, database_.limits().name_bytes,
                                 [&taken](const std::string& name) { return taken.contains(name); }))
               .first;
 }

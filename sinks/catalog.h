@@ -10,6 +10,7 @@
 
 #include "proto/event.h"
 #include "sinks/database.h"
+#include "sinks/names.h"
 
 namespace notestream::sinks {
 
@@ -19,14 +20,20 @@ struct ItemColumn {
   std::string name;
   std::string date_name;  // Of ITEM__date, while the type has one.
   Type type;
+  // ITEM__mime takes as much of a row as an item. So it is placed as one, and can be in a later part.
+  bool is_mime = false;
 };
+
+// Equal for the spellings of an item's name.
+std::string column_key(std::string_view item, bool is_mime);
+std::string kind_name(Place::Kind kind);
 
 // The tables of one place: FORM, then FORM__2 and so on. All have the system columns and the same keys.
 struct Layout {
   Place place;
   std::vector<std::string> tables;
   std::vector<ItemColumn> columns;
-  std::unordered_map<std::string, std::size_t> by_folded_item;
+  std::unordered_map<std::string, std::size_t> by_key;  // See column_key().
 };
 
 // Which table each place has and which column each item, as recorded in _notestream_tables and
@@ -40,13 +47,18 @@ class Catalog {
   void create();
   void load();
   const Layouts& layouts() const { return layouts_; }
+  // Of a place that has its tables.
+  const Layout& layout(const Place& place) const;
 
   struct Need {
     std::string_view item;
     Type type;
+    bool is_mime = false;  // It follows its item's need.
   };
   // Creates and widens what it takes for the tables of `place` to hold these items.
   const Layout& provide(const Place& place, const std::vector<Need>& needs);
+  // Takes the tables that provide() has made into the view _documents.
+  void update_view();
   // Whether provide() has changed anything since the last call.
   bool take_changed() { return std::exchange(changed_, false); }
 
@@ -56,14 +68,16 @@ class Catalog {
   void add_items(Layout& layout, std::span<const Need> needs);
   void add_table(Layout& layout, std::span<const Need> needs);
   std::vector<Column> enter_items(Layout& layout, std::span<const Need> needs, Names taken);
+  void record_mime(const Layout& layout, const ItemColumn& mime);
   void widen_item(const Layout& layout, ItemColumn& column, Type to);
   Names names_in(const std::string& table);
-  std::string claim_name(std::string_view item, std::string ending, Names& taken) const;
+  std::string claim_name(const WantedName& wanted, Names& taken) const;
   std::string table_name(const Place& place, std::size_t part);
 
   Database& database_;
   Layouts layouts_;
   bool changed_ = false;
+  bool view_outdated_ = false;
 };
 
 }  // namespace notestream::sinks

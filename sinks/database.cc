@@ -14,7 +14,7 @@ std::string enclose(std::string_view text, char mark) {
 }
 
 std::span<const Column> key_of(const Table& table) {
-  const auto is_key = [](const Column& column) { return column.storage == Storage::kKey; };
+  const auto is_key = [](const Column& column) { return column.storage == Storage::kKey || column.in_key; };
   return {table.columns.begin(), std::ranges::find_if_not(table.columns, is_key)};
 }
 
@@ -31,6 +31,10 @@ void Database::create_table(const Table& table) {
   const auto key = key_of(table);
   execute(fmt::format("CREATE TABLE {} ({}{})", quote_table(table.name), column_definitions(table.columns),
                       key.empty() ? "" : fmt::format(",PRIMARY KEY ({})", column_list(key))));
+}
+
+void Database::replace_view(const std::string& view, const std::string& select) {
+  execute(fmt::format("CREATE OR REPLACE VIEW {} AS {}", quote_table(view), select));
 }
 
 void Database::add_column(const std::string& table, const Column& column) {

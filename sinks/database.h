@@ -15,8 +15,11 @@ namespace notestream::sinks {
 
 struct Limits {
   std::size_t name_bytes = 0;
-  // So many items fit in one row whatever their types and values, each with its ITEM__date.
+  // So many items fit in one row whatever their types and values, each with its ITEM__date. An ITEM__mime
+  // counts as one more.
   std::size_t items_per_table = 0;
+  // Of an attachment or an ITEM__mime, with room for the rest of its row.
+  std::size_t value_bytes = 998'000'000;
   // The instants and dates that a column of that type holds.
   Instant earliest = Instant::min();
   Instant latest = Instant::max();
@@ -27,9 +30,10 @@ struct Limits {
 struct Column {
   std::string name;
   Storage storage = Storage::kText;
+  bool in_key = false;  // As a kKey column is anyway.
 };
 
-// Its leading kKey columns are the primary key.
+// Its leading key columns are the primary key.
 struct Table {
   std::string name;
   std::vector<Column> columns;
@@ -66,6 +70,8 @@ class Database {
                      const std::function<void(Row)>& visit) = 0;
   // Inserts each row, or replaces the one with its key unless that has a higher _version.
   virtual void upsert(const Table& table, const Rows& rows) = 0;
+  // For keys that the table does not have. Only the last column may be kBytes, which is sent without a copy.
+  virtual void insert(const Table& table, const Rows& rows) = 0;
 
   // Creates the source's schema, in a dialect that has schemas, unless it exists.
   virtual void create_schema() {}
@@ -80,6 +86,8 @@ class Database {
   virtual void fill_column(const std::string& table, const std::string& column, const Table& values);
 
   virtual void create_table(const Table& table);
+  // Keeps the views that use it. Its columns stay the same.
+  virtual void replace_view(const std::string& view, const std::string& select);
   virtual void add_column(const std::string& table, const Column& column);
   virtual void drop_column(const std::string& table, const std::string& column);
 

@@ -27,7 +27,9 @@ bool is_list(const Item& item) {
   return item.type() == Item::TEXT_LIST || item.type() == Item::NUMBER_LIST || item.type() == Item::TIME_LIST;
 }
 
-bool is_unreadable(const Item& item) { return item.type() == Item::OPAQUE || item.type() == Item::ERROR; }
+bool is_unreadable(const Item& item) {
+  return item.type() == Item::OPAQUE || item.type() == Item::ERROR || item.type() == Item::UNAVAILABLE;
+}
 
 bool repeats_parent(const Item& item, const Document& document) {
   return item.type() == Item::REFERENCE ||
@@ -59,7 +61,7 @@ std::optional<TypedValue> ItemMapper::map(const Item& item, ItemRole role, const
     tally_.add("opaque_items");
     return std::nullopt;
   }
-  if (role == ItemRole::kBookkeeping) return std::nullopt;
+  if (role == ItemRole::kBookkeeping || item.type() == Item::UNAVAILABLE) return std::nullopt;
   if (role == ItemRole::kParentReference && repeats_parent(item, document)) return std::nullopt;
   if (role != ItemRole::kAlwaysList && !is_list(item) && value_count(item) == 1) {
     if (item.texts_size() == 1) return text(item.texts(0));
@@ -77,6 +79,7 @@ std::optional<TypedValue> ItemMapper::text(std::string_view text) {
 }
 
 std::optional<TypedValue> ItemMapper::readers(const Document& document) {
+  if (document.readers_unknown()) return json_list(Element::kText, "[]");
   const auto restricts = [](const Item& item) {
     return item.readers() && (is_unreadable(item) || !std::ranges::all_of(item.texts(), &std::string::empty));
   };

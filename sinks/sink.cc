@@ -65,9 +65,12 @@ class Sink::Impl {
         task.report(read, read + batch.counts().events + reader.pending());
         if (batch.counts().events == 0) break;
         read += batch.counts().events;
+        const bool large = batch.full(2 * kBatchBytes);
         writing = std::async(more ? std::launch::async : std::launch::deferred,
                              [this, &batch, end = reader.bookmark()] { return write(batch, end); });
         if (!more) break;
+        // One large attachment in memory is enough.
+        if (large) finish_writing();
         max_bytes = std::min(2 * max_bytes, kBatchBytes);
       }
     } catch (...) {
@@ -157,7 +160,7 @@ class Sink::Impl {
     return batch.full(max_bytes);
   }
 
-  Applied write(const Batch& batch, const stream::Bookmark& end) {
+  Applied write(Batch& batch, const stream::Bookmark& end) {
     Progress next;
     transact([&] {
       const Progress stored = refresh();
@@ -170,7 +173,9 @@ class Sink::Impl {
     loaded_catalog_ = next.catalog_version;
     progress_ = std::move(next);
     progress_.bookmark = end;
-    return batch.counts();
+    Applied counts = batch.counts();
+    batch.clear();
+    return counts;
   }
 
   SinkOptions options_;

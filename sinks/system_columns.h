@@ -43,4 +43,34 @@ inline Table deletions_table() {
                       {.name = "_deleted_at", .storage = Storage::kInstant}}};
 }
 
+// Where each document is that has been in more than one place. Once it is deleted, its rows all look alike.
+inline Table moves_table() {
+  return {.name = "_notestream_moves",
+          .columns = {{.name = "_unid", .storage = Storage::kKey},
+                      {.name = std::string(kVersionColumn), .storage = Storage::kInteger},
+                      {.name = "table_name"}}};
+}
+
+// A table with any number of rows for a document, all from one event.
+inline Table parts_table(std::string name, std::initializer_list<Column> columns) {
+  Table table{.name = std::move(name),
+              .columns = {{.name = "_unid", .storage = Storage::kKey},
+                          {.name = "_position", .storage = Storage::kInteger, .in_key = true},
+                          {.name = std::string(kVersionColumn), .storage = Storage::kInteger}}};
+  table.columns.insert(table.columns.end(), columns);
+  return table;
+}
+
+inline Table attachments_table() {
+  return parts_table("_attachments", {{.name = "name"},
+                                      {.name = "unavailable"},
+                                      {.name = "size", .storage = Storage::kInteger},
+                                      {.name = "sha256"},
+                                      {.name = "content", .storage = Storage::kBytes}});
+}
+
+inline Table unavailable_items_table() {
+  return parts_table("_unavailable_items", {{.name = "item"}, {.name = "reason"}});
+}
+
 }  // namespace notestream::sinks

@@ -11,7 +11,18 @@
 namespace notestream::sinks {
 
 // What a dialect has an SQL type for. kKey is text that sorts by its bytes.
-enum class Storage : std::uint8_t { kNull, kKey, kInteger, kNumber, kInstant, kDate, kTime, kText, kJson };
+enum class Storage : std::uint8_t {
+  kNull,
+  kKey,
+  kInteger,
+  kNumber,
+  kInstant,
+  kDate,
+  kTime,
+  kText,
+  kJson,
+  kBytes
+};
 
 enum class Element : std::uint8_t { kNumber, kInstant, kDate, kInstantOrDate, kTime, kText };
 

@@ -52,6 +52,8 @@ char* put_value(char* out, const Value& value) {
       return put_sized64(out, value.integer * kMicrosPerHundredth);
     case Storage::kDate:
       return put32(put32(out, sizeof(std::int32_t)), (value.integer - kYear2000) / kHundredthsPerDay);
+    case Storage::kBytes:
+      return put32(out, std::ssize(value.text));
     case Storage::kJson:
       out = put_raw(put32(out, std::ssize(value.text) + 1), kJsonbVersion);
       break;
@@ -63,7 +65,9 @@ char* put_value(char* out, const Value& value) {
   return std::ranges::copy(value.text, out).out;
 }
 
-std::size_t max_bytes(const Value& value) { return kMaxFixedBytes + (value.null() ? 0 : value.text.size()); }
+std::size_t max_bytes(const Value& value) {
+  return kMaxFixedBytes + (value.null() || value.storage == Storage::kBytes ? 0 : value.text.size());
+}
 
 template <typename T>
 T get_raw(std::string_view bytes) {
@@ -91,6 +95,8 @@ SqlType sql_type(Storage storage) {
       return {.name = "time", .oid = 1083};
     case Storage::kJson:
       return {.name = "jsonb", .oid = 3802};
+    case Storage::kBytes:
+      return {.name = "bytea", .oid = 17};
     default:
       return {.name = "text", .oid = 25};
   }
@@ -128,6 +134,7 @@ char* CopyBuffer::make_room(std::size_t bytes) {
 
 Value decode(std::string_view bytes, Storage storage) {
   if (storage == Storage::kKey || storage == Storage::kText) return Value::of(bytes);
+  if (storage == Storage::kBytes) return {.storage = storage, .text = bytes};
   if (storage == Storage::kJson) return {.storage = storage, .text = bytes.substr(bytes.empty() ? 0 : 1)};
   if (storage == Storage::kDate) {
     const auto days = static_cast<std::int32_t>(be32toh(get_raw<std::uint32_t>(bytes)));

@@ -19,6 +19,7 @@ SqlType sql_type(Storage storage);
 class CopyBuffer {
  public:
   void add_header();
+  // Of a kBytes value it adds the size alone: the caller sends the bytes next.
   void add_row(Row row);
   void add_trailer();
 

@@ -70,6 +70,12 @@ class Postgresql final : public Database {
     }
   }
 
+  void insert(const Table& table, const Rows& rows) override {
+    if (!copy(quote_table(table.name), table, rows)) {
+      throw Error("a unique index of table {} refuses a row", table.name);
+    }
+  }
+
   // IF NOT EXISTS would need the right to create schemas even where this one exists.
   void create_schema() override {
     if (any_row("SELECT FROM pg_namespace WHERE nspname = " + literal(schema_))) return;
@@ -182,9 +188,12 @@ class Postgresql final : public Database {
     CopyBuffer buffer;
     buffer.add_header();
     for (std::size_t index = 0; index < rows.count; ++index) {
-      buffer.add_row(rows.at(index));
-      if (buffer.bytes().size() < kSendBytes) continue;
+      const Row row = rows.at(index);
+      buffer.add_row(row);
+      const bool has_bytes = row.back().storage == Storage::kBytes;
+      if (buffer.bytes().size() < kSendBytes && !has_bytes) continue;
       connection_.copy(buffer.bytes());
+      if (has_bytes) connection_.copy(row.back().text);
       buffer.clear();
     }
     buffer.add_trailer();

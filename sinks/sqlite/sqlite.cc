@@ -15,6 +15,7 @@ namespace {
 using Statement = Handle<sqlite3_stmt, sqlite3_finalize>;
 
 constexpr int kBusyMilliseconds = 5000;
+constexpr std::size_t kLargestBoundBlob = std::size_t{4} << 20U;
 
 std::filesystem::path path_of(std::string_view address) {
   if (address.starts_with("//")) address.remove_prefix(2);
@@ -66,19 +67,17 @@ class Sqlite final : public Database {
   }
 
   void upsert(const Table& table, const Rows& rows) override {
-    std::string values = "VALUES (?";
-    for (std::size_t i = 1; i < table.columns.size(); ++i) values += ",?";
-    const Statement statement = prepare(insert_on_conflict(table, values + ")"));
-    std::vector<std::string> scratch(table.columns.size());
-    for (std::size_t index = 0; index < rows.count; ++index) {
-      const Row row = rows.at(index);
-      for (std::size_t i = 0; i < row.size(); ++i) {
-        if (!row[i].null()) check(bind(statement.get(), static_cast<int>(i + 1), row[i], scratch[i]));
-      }
-      check(sqlite3_step(statement.get()));
-      sqlite3_reset(statement.get());
-      sqlite3_clear_bindings(statement.get());
-    }
+    write_rows(insert_on_conflict(table, placeholders(table)), table, rows);
+  }
+
+  void insert(const Table& table, const Rows& rows) override {
+    write_rows(fmt::format("INSERT INTO {} ({}) {}", quote(table.name), column_list(table.columns),
+                           placeholders(table)),
+               table, rows);
+  }
+
+  void replace_view(const std::string& view, const std::string& select) override {
+    execute(fmt::format("DROP VIEW IF EXISTS {0}; CREATE VIEW {0} AS {1}", quote(view), select));
   }
 
   bool name_taken(const std::string& name) override {
@@ -107,10 +106,45 @@ class Sqlite final : public Database {
   std::string_view type_name(Storage storage) const override {
     if (storage == Storage::kKey) return "TEXT NOT NULL";
     if (storage == Storage::kInteger) return "INTEGER";
+    if (storage == Storage::kBytes) return "BLOB";
     return storage == Storage::kNumber ? "REAL" : "TEXT";
   }
 
  private:
+  static std::string placeholders(const Table& table) {
+    std::string values = "VALUES (?";
+    for (std::size_t i = 1; i < table.columns.size(); ++i) values += ",?";
+    return values + ")";
+  }
+
+  void write_rows(const std::string& sql, const Table& table, const Rows& rows) {
+    const Statement statement = prepare(sql);
+    std::vector<std::string> scratch(table.columns.size());
+    for (std::size_t index = 0; index < rows.count; ++index) {
+      const Row row = rows.at(index);
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        if (!row[i].null()) check(bind(statement.get(), static_cast<int>(i + 1), row[i], scratch[i]));
+      }
+      check(sqlite3_step(statement.get()));
+      sqlite3_reset(statement.get());
+      sqlite3_clear_bindings(statement.get());
+      if (is_streamed(row.back())) fill_blob(table, row.back().text);
+    }
+  }
+
+  // SQLite builds each row in memory, all but the zeros that end it. So large content goes in afterwards.
+  static bool is_streamed(const Value& value) {
+    return value.storage == Storage::kBytes && value.text.size() > kLargestBoundBlob;
+  }
+
+  void fill_blob(const Table& table, std::string_view bytes) {
+    sqlite3_blob* opened = nullptr;
+    check(sqlite3_blob_open(connection_.get(), "main", table.name.c_str(), table.columns.back().name.c_str(),
+                            sqlite3_last_insert_rowid(connection_.get()), 1, &opened));
+    const Handle<sqlite3_blob, sqlite3_blob_close> blob(opened);
+    check(sqlite3_blob_write(opened, bytes.data(), static_cast<int>(bytes.size()), 0));
+  }
+
   int check(int status) const {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
     const char* const cause = sqlite3_errmsg(connection_.get());
@@ -131,6 +165,9 @@ class Sqlite final : public Database {
     switch (value.storage) {
       case Storage::kInteger:
         return sqlite3_bind_int64(statement, index, value.integer);
+      case Storage::kBytes:
+        if (is_streamed(value)) return sqlite3_bind_zeroblob64(statement, index, text.size());
+        return sqlite3_bind_blob64(statement, index, text.data(), text.size(), SQLITE_STATIC);
       case Storage::kNumber:
         if (!std::isnan(value.number)) return sqlite3_bind_double(statement, index, value.number);
         text = "nan";  // As a number, SQLite would store NULL.
@@ -157,7 +194,8 @@ class Sqlite final : public Database {
     }
     const auto* const bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement, index));
     const std::string_view text(bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement, index)));
-    if (storage == Storage::kKey || storage == Storage::kText || storage == Storage::kJson) {
+    if (storage == Storage::kKey || storage == Storage::kText || storage == Storage::kJson ||
+        storage == Storage::kBytes) {
       return {.storage = storage, .text = text};
     }
     if (storage == Storage::kNumber && text == "nan") return Value::of(std::nan(""));

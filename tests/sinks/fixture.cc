@@ -43,6 +43,18 @@ Item times(const std::string& name, const Names& values) {
   return item;
 }
 
+Item rich_text(const std::string& name, const std::string& plain, const std::string& mime) {
+  Item item = retyped(text(name, plain), Item::RICH_TEXT);
+  item.set_mime(mime);
+  return item;
+}
+
+Item encrypted(const std::string& name) {
+  Item item = named(name, Item::UNAVAILABLE);
+  item.set_unavailable(v1::ENCRYPTED);
+  return item;
+}
+
 std::string unid(int document) { return fmt::format("{:032X}", document); }
 
 Event saved(int document, std::uint64_t version, const std::string& form, const std::vector<Item>& items) {
@@ -68,6 +80,15 @@ Event deleted(int document, std::uint64_t version, const std::string& form) {
 
 Event moved_from(const std::string& form, Event event) {
   event.add_former_places()->set_form(form);
+  return event;
+}
+
+Event with_file(const std::string& name, const std::string& content, Event event) {
+  Attachment& attachment = *event.mutable_document()->add_attachments();
+  attachment.set_name(name);
+  attachment.set_size(content.size());
+  attachment.set_sha256("digest of " + name);
+  attachment.set_content(content);
   return event;
 }
 
@@ -138,8 +159,12 @@ std::map<std::string, Table> Fixture::dump() const {
       list += (list.empty() ? "\"" : ",\"") + column + '"';
     tables[table + ": " + list] = select(list, table);
   }
-  tables["types"] =
-      target->rows("SELECT table_name, column_name, type FROM _notestream_columns ORDER BY 1, 2");
+  tables["types"] = target->rows(
+      "SELECT table_name, column_name, type, mime_column_name FROM _notestream_columns ORDER BY 1, 2");
+  for (const std::string table : {"_attachments", "_unavailable_items"}) {
+    tables[table] = target->rows("SELECT * FROM " + table + " ORDER BY _unid, _position");
+  }
+  tables["_documents"] = select("_unid, kind, table_name, _modified, _deleted_at", "_documents");
   return tables;
 }
 

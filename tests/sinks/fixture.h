@@ -39,6 +39,8 @@ Item time(const std::string& name, const std::string& value);
 Item texts(const std::string& name, const Names& values);
 Item numbers(const std::string& name, const std::vector<double>& values);
 Item times(const std::string& name, const Names& values);
+Item rich_text(const std::string& name, const std::string& plain, const std::string& mime);
+Item encrypted(const std::string& name);
 
 // Sorts as `document` does.
 std::string unid(int document);
@@ -46,6 +48,7 @@ Event saved(int document, std::uint64_t version, const std::string& form,
             const std::vector<Item>& items = {});
 Event deleted(int document, std::uint64_t version, const std::string& form);
 Event moved_from(const std::string& form, Event event);
+Event with_file(const std::string& name, const std::string& content, Event event);
 
 // A log of one partition, whose first record has the offset at which `from` ends.
 class MemoryReader final : public stream::Reader {

@@ -275,6 +275,9 @@ SQL_TEST_CASE("More forms than one transaction can lock all arrive") {
   sql.apply(events);
   CHECK(sql->tables().size() == events.size());
   CHECK(sql.values("F599", "T") == Cells{"x"});
+  sql.apply({saved(599, 2, "F599", {texts("T", {"y"})})});
+  CHECK(sql->cell("SELECT count(*) FROM _documents") == "600");
+  CHECK(sql->cell("SELECT form FROM _documents WHERE _unid = '" + unid(599) + "'") == "F599");
 }
 
 SQL_TEST_CASE("A user's own tables and columns are left alone") {

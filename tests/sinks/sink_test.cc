@@ -43,6 +43,9 @@ Events random_history(std::mt19937& random) {
                                text("", "a\"b"),
                                text("", ""),
                                texts("", {"c"}),
+                               rich_text("", "d", "<p>d"),
+                               rich_text("", "", "<img>"),
+                               encrypted(""),
                                time("", "2001-02-03"),
                                time("", kCreatedAt),
                                time("", "04:05:06.07"),
@@ -62,9 +65,26 @@ Events random_history(std::mt19937& random) {
       if (deletion || random() % 2 == 0) continue;
       (*event.mutable_document()->add_items() = pool[random() % pool.size()]).set_name(name);
     }
+    for (const char* name : {"a.txt", "b.txt"}) {
+      if (!deletion && random() % 3 == 0) event = with_file(name, std::to_string(version), event);
+    }
     events.push_back(event);
   }
   return events;
+}
+
+// UNID, name and content of the attachments that a history leaves.
+Table files_after(const Events& history, OnDelete on_delete) {
+  std::map<std::string, Document> last;
+  for (const Event& event : history) {
+    if (on_delete != OnDelete::kKeep || event.operation() != v1::DELETE)
+      last[event.document().unid()] = event.document();
+  }
+  Table files;
+  for (const auto& [id, document] : last) {
+    for (const Attachment& file : document.attachments()) files.push_back({id, file.name(), file.content()});
+  }
+  return files;
 }
 
 SQL_TEST_CASE("S01 a deletion nulls out its row and no other") {
@@ -132,6 +152,9 @@ SQL_TEST_CASE("Order, batching and repeats give the same tables") {
   std::mt19937 random(seed);
   Events events = random_history(random);
   sql.apply(events);
+  CHECK(sql->rows("SELECT _unid, name, content FROM _attachments ORDER BY 1, 2") ==
+        files_after(events, sql.on_delete));
+  CHECK(sql->cell("SELECT count(*) - count(DISTINCT _unid) FROM _documents") == "0");
 
   for (int i = 0; i < 5; ++i) events.push_back(events[random() % events.size()]);
   std::ranges::shuffle(events, random);

@@ -136,12 +136,19 @@ class PostgresqlTarget final : public SqlTarget {
 
  private:
   static std::string render(const std::string& text, Oid type) {
+    constexpr Oid kBytes = 17;
     constexpr Oid kDouble = 701;
     constexpr Oid kDate = 1082;
     constexpr Oid kTime = 1083;
     constexpr Oid kInstant = 1184;
     constexpr Oid kJsonb = 3802;
     switch (type) {
+      case kBytes: {
+        std::size_t size = 0;
+        const Handle<unsigned char, PQfreemem> bytes(
+            PQunescapeBytea(reinterpret_cast<const unsigned char*>(text.c_str()), &size));
+        return {reinterpret_cast<const char*>(bytes.get()), size};
+      }
       case kDouble:
         return fmt::format("{}", std::strtod(text.c_str(), nullptr));
       case kDate:
@@ -167,6 +174,7 @@ class PostgresqlTarget final : public SqlTarget {
 std::vector<std::string> sorted_names(const Cells& cells) {
   std::vector<std::string> names;
   for (const Cell& cell : cells) {
+    if (cell == "_attachments" || cell == "_unavailable_items") continue;
     if (cell && !cell->starts_with("_notestream")) names.push_back(*cell);
   }
   std::ranges::sort(names);

@@ -12,7 +12,7 @@ enum class Dialect : std::uint8_t { kSqlite, kPostgresql };
 
 // A cell is the same text in every dialect, or nothing for NULL: a number in its shortest form (1.5, 1e+30,
 // nan), a time as events spell it (2023-08-21T12:41:23.85Z, 1988-01-15, 12:30:00.00), a list as JSON with no
-// spaces (["a","b"]).
+// spaces (["a","b"]), and binary content as it is.
 using Cell = std::optional<std::string>;
 using Cells = std::vector<Cell>;
 
@@ -34,7 +34,7 @@ class SqlTarget {
   // The first cell of the only row.
   Cell cell(const std::string& sql);
 
-  // Both sorted by bytes. Tables whose names start with _notestream are left out.
+  // Both sorted by bytes. Of the sink's tables, only those of forms are listed.
   std::vector<std::string> tables();
   std::vector<std::string> columns(const std::string& table);
 
