@@ -7,6 +7,7 @@
 
 #include "cdc/notes/bytes.h"
 #include "cdc/notes/cd_records.h"
+#include "cdc/notes/encryption.h"
 #include "cdc/notes/item_codes.h"
 #include "cdc/notes/lmbcs.h"
 #include "cdc/notes/mime.h"
@@ -108,6 +109,7 @@ void set_profile(Document& document, std::string_view text) {
 
 void DocumentBuilder::begin(Document& document) {
   document.Clear();
+  attachments_.clear();
   document_ = &document;
   rich_items_ = 0;
 }
@@ -129,6 +131,7 @@ Item& DocumentBuilder::add(std::string_view name, Item::Type type, std::uint16_t
 
 void DocumentBuilder::add_stored(std::string_view name, std::uint16_t type, std::uint16_t flags,
                                  std::string_view value) {
+  if (attachments_.take_stored(type, flags, value)) return;
   Item& item = add(name, Item::TEXT, flags);
   try {
     decode(item, type, value);
@@ -272,6 +275,7 @@ void DocumentBuilder::render_mime(Item& item) {
 
 void DocumentBuilder::finish(NoteKind kind) {
   if (rich_items_ > 0) join_rich_text();
+  mark_encrypted_items(*document_, tally_);
   Place& place = *document_->mutable_place();
   const Item* form = nullptr;
   for (const Item& item : document_->items()) {

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/tally.h"
+#include "cdc/notes/attachments.h"
 #include "proto/event.h"
 
 namespace notestream::notes {
@@ -21,6 +22,13 @@ class DocumentBuilder {
 
   // An item whose values the caller fills in.
   Item& add(std::string_view name, Item::Type type, std::uint16_t flags);
+
+  // For a source whose files do not come through add_stored().
+  Attachments& attachments() { return attachments_; }
+  // Makes the $FILE items attachments. Call it after the last item. Throws AttachmentsTooLarge.
+  void read_attachments(Attachments::Wanted wanted, const Attachments::Fetch& fetch) {
+    attachments_.read(*document_, wanted, fetch, tally_);
+  }
 
   // Joins rich text that was stored as several items, and derives the place and the parent from Form, $REF
   // and $Conflict; for a profile, its name and key from $Name.
@@ -42,6 +50,7 @@ class DocumentBuilder {
   Document* document_ = nullptr;
   int rich_items_ = 0;
   Tally tally_;
+  Attachments attachments_;
 };
 
 }  // namespace notestream::notes

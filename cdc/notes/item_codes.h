@@ -7,7 +7,11 @@ namespace notestream::notes::item_type {
 inline constexpr std::uint16_t kComposite = 0x0001;  // Rich text, as CD records.
 inline constexpr std::uint16_t kObject = 0x0003;     // Points at an attachment or the like.
 inline constexpr std::uint16_t kReferenceList = 0x0004;
+inline constexpr std::uint16_t kSeal = 0x0009;
+inline constexpr std::uint16_t kSealData = 0x000A;
+inline constexpr std::uint16_t kSealList = 0x000B;
 inline constexpr std::uint16_t kMimePart = 0x0019;
+inline constexpr std::uint16_t kSeal2 = 0x001F;
 inline constexpr std::uint16_t kError = 0x0100;
 inline constexpr std::uint16_t kNumber = 0x0300;
 inline constexpr std::uint16_t kNumberList = 0x0301;

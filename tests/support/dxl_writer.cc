@@ -4,14 +4,15 @@
 #include <openssl/evp.h>
 
 #include <algorithm>
+#include <array>
 #include <iterator>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "proto/text.h"
 #include "proto/time.h"
 #include "proto/unid.h"
+#include "tests/support/attachment_encoding.h"
 
 namespace notestream::testing {
 namespace {
@@ -105,12 +106,48 @@ void append_numbers(std::string& out, const Item& item) {
   }
 }
 
+void append_base64(std::string& out, std::string_view bytes) {
+  constexpr std::size_t kLine = 57;
+  std::array<char, 80> line{};
+  for (std::size_t at = 0; at < bytes.size(); at += kLine) {
+    const int size = EVP_EncodeBlock(reinterpret_cast<unsigned char*>(line.data()),
+                                     reinterpret_cast<const unsigned char*>(&bytes[at]),
+                                     static_cast<int>(std::min(kLine, bytes.size() - at)));
+    out.append(line.data(), size).append("\n");
+  }
+}
+
+void append_time(std::string& out, std::string_view element, const google::protobuf::Timestamp& time) {
+  out.append("<").append(element).append(">");
+  append_datetime(out, Time::of(instant_of(time)).text());
+  out.append("</").append(element).append(">\n");
+}
+
+void append_file(std::string& out, const Attachment& attachment, notes::Compression compression) {
+  constexpr std::array kCompressions{"none", "huffman", "lz1"};
+  const v1::Unavailable unavailable = attachment.unavailable();
+  out += "<item name='$FILE' summary='true' seal='true'";
+  out += unavailable == v1::ENCRYPTED ? " sealed='true'><object><file" : "><object><file";
+  append_attribute(out, "name", attachment.name());
+  append_attribute(out, "compression", kCompressions.at(static_cast<std::size_t>(compression)));
+  append_attribute(
+      out, "size",
+      std::to_string(attachment.content().empty() ? attachment.size() : attachment.content().size()));
+  out += ">\n";
+  if (attachment.has_created()) append_time(out, "created", attachment.created());
+  if (attachment.has_modified()) append_time(out, "modified", attachment.modified());
+  if (unavailable != v1::EXTERNAL) {
+    out += unavailable == v1::DAMAGED ? "<filedata>?" : "<filedata>\n";
+    append_base64(out, compressed(compression, attachment.content()));
+    out += "</filedata>";
+  }
+  out += "</file></object></item>\n";
+}
+
 void append_raw(std::string& out, std::uint32_t type, std::string_view raw) {
-  const std::vector<unsigned char> bytes(raw.begin(), raw.end());
-  std::vector<unsigned char> encoded((bytes.size() / 3 * 4) + 5);
-  const int size = EVP_EncodeBlock(encoded.data(), bytes.data(), static_cast<int>(bytes.size()));
   out += fmt::format("<rawitemdata type='{:x}'>\n", type);
-  out.append(encoded.begin(), encoded.begin() + size).append("\n</rawitemdata>");
+  append_base64(out, raw);
+  out += "</rawitemdata>";
 }
 
 void append_references(std::string& out, const Item& item) {
@@ -168,7 +205,8 @@ void append_item(std::string& out, const Item& item) {
                                   {"authors", item.authors()},
                                   {"protected", item.protected_()},
                                   {"sign", item.sign()},
-                                  {"seal", item.seal()}}) {
+                                  {"seal", item.seal() || item.type() == Item::UNAVAILABLE},
+                                  {"sealed", item.type() == Item::UNAVAILABLE}}) {
     if (set) append_attribute(out, name, "true");
   }
   out += '>';
@@ -177,19 +215,14 @@ void append_item(std::string& out, const Item& item) {
 }
 
 void append_note_info(std::string& out, const Document& document) {
-  const auto append_time = [&out](std::string_view element, const google::protobuf::Timestamp& time) {
-    out.append("<").append(element).append(">");
-    append_datetime(out, Time::of(instant_of(time)).text());
-    out.append("</").append(element).append(">\n");
-  };
   out += "<noteinfo";
   if (!document.unid().empty()) append_attribute(out, "unid", document.unid());
   append_attribute(out, "sequence", std::to_string(document.sequence()));
   out += ">\n";
-  if (document.has_created()) append_time("created", document.created());
+  if (document.has_created()) append_time(out, "created", document.created());
   if (document.has_modified()) {
-    append_time("modified", document.modified());
-    append_time("revised", document.modified());
+    append_time(out, "modified", document.modified());
+    append_time(out, "revised", document.modified());
   }
   out += "</noteinfo>\n";
 }
@@ -201,7 +234,8 @@ const Item* find_of_type(const Document& document, std::string_view name, Item::
 
 }  // namespace
 
-DxlWriter::DxlWriter(const std::filesystem::path& path, const DxlHeader& header) {
+DxlWriter::DxlWriter(const std::filesystem::path& path, const DxlHeader& header)
+    : compression_(header.compression) {
   file_.exceptions(std::ios::failbit | std::ios::badbit);
   file_.open(path, std::ios::binary);
   file_
@@ -247,6 +281,7 @@ void DxlWriter::add(const Document& document) {
   for (const Item& item : document.items()) {
     if (&item != form && &item != updated_by && &item != revisions) append_item(text_, item);
   }
+  for (const Attachment& attachment : document.attachments()) append_file(text_, attachment, compression_);
   text_ += is_profile ? "</profiledocument>\n" : "</document>\n";
   file_ << text_;
 }

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "cdc/notes/compression.h"
 #include "proto/event.h"
 
 namespace notestream::testing {
@@ -15,6 +16,7 @@ struct DxlHeader {
   std::string replica_id = "C125000000000001";  // Empty to leave it out.
   // With the true count, the export proves itself complete.
   std::optional<std::uint64_t> number_of_documents;
+  notes::Compression compression = notes::Compression::kNone;  // Of attachments.
 };
 
 // Streams documents into a DXL export of any size, laid out as Domino does it. The form and the parent are
@@ -31,6 +33,7 @@ class DxlWriter {
 
  private:
   std::ofstream file_;
+  notes::Compression compression_;
   std::string text_;
 };
 

@@ -96,6 +96,8 @@ StoredValue without_flags(const Item& item) {
       for (const std::string& unid : item.texts()) list += to_stored_unid(unid);
       return {.type = type::kReferenceList, .pieces = {list}};
     }
+    case Item::UNAVAILABLE:
+      return {.type = type::kText, .flags = flag::kSeal, .pieces = {""}};
     default:
       return {.type = static_cast<std::uint16_t>(item.raw_type()), .pieces = {item.raw()}};
   }

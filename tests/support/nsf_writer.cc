@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cdc/notes/item_codes.h"
 #include "proto/text.h"
+#include "tests/support/attachment_encoding.h"
 #include "tests/support/notes_encoding.h"
 
 // The layouts are described beside their readers, in cdc/sources/nsf.
@@ -51,6 +53,13 @@ void stamp(std::string& bytes, std::size_t stamp_at, std::size_t saved, int step
   }
 }
 
+std::string new_index_block(U32 first_id) {
+  std::string block(32, '\0');
+  put_at<U16>(block, 0, 0x2006);
+  put_at<U32>(block, 6, first_id);
+  return block;
+}
+
 // The buckets of one kind.
 struct Buckets {
   U16 kind;
@@ -86,6 +95,13 @@ std::vector<Item> implied_items(const Document& document) {
   }
   if (place.kind() == Place::CONFLICT) imply("$Conflict", Item::TEXT, "");
   if (!document.parent_unid().empty()) imply("$REF", Item::REFERENCE, document.parent_unid());
+  if (needs_seal(document)) {
+    Item& item = items.emplace_back();
+    item.set_name("$SealData");
+    item.set_type(Item::OPAQUE);
+    item.set_raw_type(notes::item_type::kSealData);
+    item.set_raw("ciphertext");
+  }
   return items;
 }
 
@@ -140,6 +156,7 @@ class NsfWriter::Parts {
 
   void finish() {
     end_buckets();
+    write_object_index();
     std::string header(1024, '\0');
     put_at<U32>(header, 560, write_superblock());
     put_at<U32>(header, 628, write_catalog());
@@ -152,6 +169,7 @@ class NsfWriter::Parts {
     if (const auto time = options_.time ? options_.time : newest_) put_at<U64>(header, 136, timedate(*time));
     put_at<U64>(header, 180, options_.replica_id);
     if (options_.purge_cutoff) put_at<U64>(header, 192, timedate(*options_.purge_cutoff));
+    put_at<U32>(header, 898, external_count_);
     file_.seekp(0) << header;
     file_.close();
   }
@@ -208,10 +226,30 @@ class NsfWriter::Parts {
     }
   }
 
+  // Returns the $FILE item.
+  Item add_object(const Attachment& attachment) {
+    if (object_index_.size() == kIndexBlock) write_object_index();
+    if (object_index_.empty()) object_index_ = new_index_block(next_object_id_);
+    put<U64>(object_index_, write(to_object(attachment, options_.compression)));
+    if (attachment.unavailable() == v1::EXTERNAL) ++external_count_;
+    next_object_id_ += 4;
+    return to_file_item(attachment, options_.compression, next_object_id_ - 4);
+  }
+
+  void write_object_index() {
+    if (object_index_.empty()) return;
+    object_index_.resize(kIndexBlock);
+    put<U32>(index_entries_, write(object_index_) | 1U);
+    index_entries_ += object_index_.substr(6, 4);
+    object_index_.clear();
+  }
+
   void add_items(std::string& note, const Document& document) {
     Values values;
     for (const Item& item : document.items()) add_item(note, values, item);
     for (const Item& item : implied_items(document)) add_item(note, values, item);
+    for (const Attachment& attachment : document.attachments())
+      add_item(note, values, add_object(attachment));
     put_at<U16>(note, 50, (note.size() - 100) / 8);
     note += values.summary;
     if (values.non_summary.empty()) return;
@@ -271,11 +309,7 @@ class NsfWriter::Parts {
 
   void index(U32 slot) {
     if (index_block_.size() == kIndexBlock) write_index_block(index_block_);
-    if (index_block_.empty()) {
-      index_block_.resize(32);
-      put_at<U16>(index_block_, 0, 0x2006);
-      put_at<U32>(index_block_, 6, next_id_);
-    }
+    if (index_block_.empty()) index_block_ = new_index_block(next_id_);
     put<U32>(index_block_, kTopBit | (summary_.count() + 1));
     put<U32>(index_block_, slot);
   }
@@ -374,6 +408,9 @@ class NsfWriter::Parts {
   U32 next_id_ = kFirstId;
   std::string index_block_;
   std::string index_entries_;
+  U32 next_object_id_ = 0x4000'0002;
+  std::string object_index_;
+  U32 external_count_ = 0;
   std::string id_table_ = std::string(18, '\0');
   U32 ids_in_table_ = 0;
   U32 last_in_table_ = 0;

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include "cdc/notes/compression.h"
 #include "proto/event.h"
 #include "proto/time.h"
 
@@ -19,6 +20,7 @@ struct NsfOptions {
 
   std::size_t bucket_size = 32'768;  // A bucket grows for a note that needs more.
   bool compress_items = false;
+  notes::Compression compression = notes::Compression::kNone;  // Of attachments.
   // The parts of the layout that no real file confirms.
   std::size_t summary_per_page = 567;
   std::size_t non_summary_per_page = 1344;
@@ -29,7 +31,8 @@ struct NsfOptions {
 //
 // As in Notes, a document's creation time is part of its UNID, so `created` is ignored, and an item's name
 // has one spelling in the whole file. Form, $REF, $Conflict and $Name are added where the document's place or
-// parent needs them. One value holds under 64 KB, but rich text any amount.
+// parent needs them, and $SealData where an item is UNAVAILABLE or an attachment ENCRYPTED. One value holds
+// under 64 KB, but rich text any amount.
 class NsfWriter {
  public:
   explicit NsfWriter(const std::filesystem::path& path, const NsfOptions& options = {});

@@ -24,8 +24,8 @@ constexpr dxl::Finding kRepeated{"repeated_unids",
 // One reading of an export: parse() it all, then list() it. Each takes half of the progress bar.
 class Scan {
  public:
-  Scan(const ExportFiles& files, const std::filesystem::path& scratch, Task& task)
-      : files_(files), task_(task), spool_(scratch), repeats_(scratch) {}
+  Scan(const ExportFiles& files, const SourceOptions& options, Task& task)
+      : files_(files), options_(options), task_(task), spool_(options.scratch), repeats_(options.scratch) {}
 
   void parse() {
     std::uint64_t total = 0;
@@ -34,7 +34,7 @@ class Scan {
     std::uint64_t done = 0;
     std::uint64_t file_start = 0;
     const dxl::ExportCallbacks callbacks{
-        .on_note = [&](const dxl::NoteReader& reader) { keep(reader, file); },
+        .on_note = [&](dxl::NoteReader& reader) { keep(reader, file); },
         .on_progress =
             [&](std::uint64_t bytes_read) {
               task_.throw_if_stopped();
@@ -44,7 +44,7 @@ class Scan {
     };
     for (; file < files_.paths.size(); ++file, file_start = done) {
       const std::optional<std::uint64_t> stated =
-          dxl::read_export(files_.paths[file], callbacks, result_.tally);
+          dxl::read_export(files_.paths[file], options_, callbacks, result_.tally);
       if (stated) stated_counts_.insert(*stated);
     }
     spool_.flush();
@@ -67,8 +67,7 @@ class Scan {
       ++listed;
       result_.until = std::max(result_.until, entry.note.modified_in_file);
       if (!visitor.listed(entry.note)) continue;
-      spool_.read(document);
-      visitor.read(entry.note, document);
+      deliver(entry, document, visitor);
     }
     result_.listed_all = true;
     result_.covers_profiles = documents < listed;
@@ -76,10 +75,24 @@ class Scan {
     return std::move(result_);
   }
 
+  bool read_all() const { return read_all_; }
+
  private:
-  void keep(const dxl::NoteReader& reader, std::size_t file) {
+  void deliver(const Spool::Entry& entry, Document& document, Visitor& visitor) {
+    if (entry.too_large) {
+      read_all_ = false;
+      visitor.unreadable(entry.note, notes::AttachmentsTooLarge().what());
+      return;
+    }
+    spool_.read(document);
+    visitor.read(entry.note, document);
+    notes::release_attachments(document);
+  }
+
+  void keep(dxl::NoteReader& reader, std::size_t file) {
     spool_.add({.note = reader.note(),
                 .is_profile = reader.document().place().kind() == Place::PROFILE,
+                .too_large = reader.too_large(),
                 .file = file,
                 .line = reader.first_line()},
                reader.document());
@@ -98,11 +111,13 @@ class Scan {
   }
 
   const ExportFiles& files_;
+  const SourceOptions& options_;
   Task& task_;
   Spool spool_;
   dxl::RepeatFinder repeats_;
   std::set<std::uint64_t> stated_counts_;
   ScanResult result_;
+  bool read_all_ = true;
 };
 
 class DxlSource final : public Source {
@@ -121,7 +136,7 @@ class DxlSource final : public Source {
     const std::string cursor = fmt::format("dxl1:{}{}", files_.stamp, options_.complete ? ":complete" : "");
     if (request.cursor == cursor) return {.cursor = cursor};
 
-    Scan scan(files_, options_.scratch, task);
+    Scan scan(files_, options_, task);
     try {
       scan.parse();
     } catch (const Error&) {
@@ -135,7 +150,8 @@ class DxlSource final : public Source {
       result.incomplete.clear();
       result.covers_profiles = true;
     }
-    result.cursor = cursor;
+    // Without a cursor, the next scan meets the unreadable documents again.
+    if (scan.read_all()) result.cursor = cursor;
     return result;
   }
 

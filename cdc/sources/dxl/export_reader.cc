@@ -57,8 +57,9 @@ class RootHandler final : public XmlHandler {
 // Finds the data notes, which are the root or its children, and skips the design between them.
 class ExportHandler final : public XmlHandler {
  public:
-  ExportHandler(const XmlReader& xml, const ExportCallbacks& callbacks, Tally& tally)
-      : callbacks_(callbacks), notes_(xml, tally) {}
+  ExportHandler(const XmlReader& xml, const cdc::SourceOptions& options, const ExportCallbacks& callbacks,
+                Tally& tally)
+      : callbacks_(callbacks), notes_(xml, options, tally) {}
 
   void start(const Element& element) override {
     ++depth_;
@@ -109,12 +110,12 @@ std::string read_replica_id(const std::filesystem::path& path) {
   return root.replica_id();
 }
 
-std::optional<std::uint64_t> read_export(const std::filesystem::path& path, const ExportCallbacks& callbacks,
-                                         Tally& tally) {
+std::optional<std::uint64_t> read_export(const std::filesystem::path& path, const cdc::SourceOptions& options,
+                                         const ExportCallbacks& callbacks, Tally& tally) {
   constexpr std::size_t kBlockSize = std::size_t{64} << 10U;
   const File file = File::open_to_read(path);
   XmlReader xml(file);
-  ExportHandler handler(xml, callbacks, tally);
+  ExportHandler handler(xml, options, callbacks, tally);
   while (xml.read_more(handler, kBlockSize)) callbacks.on_progress(xml.bytes_read());
   return handler.stated_count();
 }

@@ -16,12 +16,12 @@ namespace notestream::dxl {
 std::string read_replica_id(const std::filesystem::path& path);
 
 struct ExportCallbacks {
-  std::function<void(const NoteReader&)> on_note;  // For each data note, in file order.
+  std::function<void(NoteReader&)> on_note;  // For each data note, in file order.
   std::function<void(std::uint64_t bytes_read)> on_progress;
 };
 
 // Returns the number of documents that the file says its database holds.
-std::optional<std::uint64_t> read_export(const std::filesystem::path& path, const ExportCallbacks& callbacks,
-                                         Tally& tally);
+std::optional<std::uint64_t> read_export(const std::filesystem::path& path, const cdc::SourceOptions& options,
+                                         const ExportCallbacks& callbacks, Tally& tally);
 
 }  // namespace notestream::dxl

@@ -48,22 +48,28 @@ bool holds_numbers(const Item& item) {
 void ItemReader::begin(const Element& item) {
   name_.clear();
   flags_ = 0;
-  states_summary_ = has_value_ = false;
+  states_summary_ = has_value_ = sealed_ = false;
   item.for_each_attribute([this](std::string_view attribute, std::string_view value) {
     if (attribute == "name") {
       name_ = value;
       return;
     }
     states_summary_ = states_summary_ || attribute == "summary";
+    if (attribute == "sealed") sealed_ = is_true(value);
     for (const auto& [name, bits] : kFlags) {
       if (attribute == name && is_true(value)) flags_ |= bits;
     }
   });
+  if (sealed_) {
+    has_value_ = true;
+    builder_.add(name_, Item::UNAVAILABLE, flags(false)).set_unavailable(v1::ENCRYPTED);
+  }
 }
 
 void ItemReader::begin_list(Item& list) {
   name_ = list.name();
   has_value_ = true;
+  sealed_ = false;
   depth_ = 1;
   start_entries(list);
 }
@@ -96,6 +102,7 @@ bool ItemReader::keeps_text() const {
 }
 
 void ItemReader::text(std::string_view piece) {
+  if (sealed_) return;
   if (value_ == Value::kRichText) {
     rich_text_.text(piece);
   } else if (value_ == Value::kOpaque) {
@@ -124,6 +131,7 @@ void ItemReader::end() {
 }
 
 void ItemReader::start_value(const Element& element) {
+  if (sealed_) return;
   const std::string_view kind = element.name();
   has_value_ = true;
   text_.clear();

@@ -66,6 +66,7 @@ class ItemReader final : public XmlHandler {
   std::uint16_t flags_ = 0;
   bool states_summary_ = false;
   bool has_value_ = false;
+  bool sealed_ = false;
 
   Value value_ = Value::kNone;
   Item* item_ = nullptr;

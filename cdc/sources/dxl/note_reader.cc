@@ -37,6 +37,17 @@ bool is_named_as_profile(const Document& document) {
          same_name(std::string_view(name->texts(0)).substr(0, kProfilePrefix.size()), kProfilePrefix);
 }
 
+// An attachment counts by its SHA-256, so that its bytes are not copied.
+std::string digest_of_content(Document& document) {
+  google::protobuf::RepeatedPtrField<Attachment> attachments;
+  attachments.Swap(document.mutable_attachments());
+  std::string content = document.SerializeAsString();
+  for (const Attachment& attachment : attachments)
+    content.append(attachment.name()).append(attachment.sha256());
+  attachments.Swap(document.mutable_attachments());
+  return digest_of(content);
+}
+
 void reset_list(Item& list, std::string_view name, Item::Type type) {
   list.Clear();
   list.mutable_name()->assign(name);
@@ -56,6 +67,8 @@ bool is_data_note(const Element& element) {
 void NoteReader::begin(const Element& element) {
   builder_.begin(document_);
   items_.begin_document();
+  files_.begin_document();
+  too_large_ = false;
   note_ = {.revision_is_reliable = false};
   first_line_ = xml_.line();
   size_ = 0;
@@ -82,7 +95,11 @@ void NoteReader::begin(const Element& element) {
 void NoteReader::start(const Element& element) {
   if (++depth_ == 1) {
     start_part(element);
+  } else if (part_ == Part::kFiles ||
+             (part_ == Part::kItem && depth_ == 3 && in_object_ && element.name() == "file")) {
+    start_in_files(element);
   } else if (part_ == Part::kItem) {
+    if (depth_ == 2) in_object_ = !in_list_ && element.name() == "object";
     charge(depth_ == 2 ? kItemSize + items_.name().size() : kEntrySize);
     items_.start(element);
   } else if (part_ == Part::kInfo && depth_ == 2) {
@@ -93,8 +110,20 @@ void NoteReader::start(const Element& element) {
   }
 }
 
+void NoteReader::start_in_files(const Element& element) {
+  if (std::exchange(part_, Part::kFiles) == Part::kItem) {
+    // The <object> proves to be a file, which is no item.
+    items_.end();
+    document_.mutable_items()->RemoveLast();
+  }
+  charge(element.name() == "file" ? kItemSize + element["name"].size() : 0);
+  files_.start(element);
+}
+
 void NoteReader::text(std::string_view piece) {
-  if (part_ == Part::kItem) {
+  if (part_ == Part::kFiles) {
+    files_.text(piece);
+  } else if (part_ == Part::kItem) {
     if (items_.keeps_text()) charge(piece.size());
     items_.text(piece);
   } else if (part_ == Part::kMime || info_time_ != nullptr) {
@@ -110,6 +139,8 @@ void NoteReader::end() {
     part_ = Part::kOther;
   } else if (part_ == Part::kItem) {
     items_.end();
+  } else if (part_ == Part::kFiles) {
+    files_.end();
   } else if (depth_ == 1 && info_time_ != nullptr) {
     end_info_time();
   }
@@ -117,16 +148,18 @@ void NoteReader::end() {
 
 void NoteReader::start_part(const Element& element) {
   const std::string_view name = element.name();
+  in_list_ = name == "updatedby" || name == "revisions";
   if (name == "item") {
     part_ = Part::kItem;
     items_.begin(element);
+    files_.begin_item(element);
     charge(kItemSize + items_.name().size());
     has_name_item_ = has_name_item_ || (items_.name().starts_with('$') && same_name(items_.name(), "$Name"));
   } else if (name == "noteinfo") {
     part_ = Part::kInfo;
     note_.unid = Unid::parse(trimmed(element["unid"])).value_or(Unid());
     note_.sequence = parse_integer<std::uint32_t>(element["sequence"]).value_or(0);
-  } else if (name == "updatedby" || name == "revisions") {
+  } else if (in_list_) {
     part_ = Part::kItem;
     items_.begin_list(name == "updatedby" ? updated_by_ : revisions_);
   } else if (name == "mime") {
@@ -157,6 +190,7 @@ void NoteReader::finish() {
   using Kind = notes::DocumentBuilder::NoteKind;
   if (moved_.mime) add_mime(*moved_.mime);
   add_moved_items();
+  read_attachments();
   const bool is_profile = moved_.profile_name || (has_name_item_ && is_named_as_profile(document_));
   builder_.finish(is_profile ? Kind::kProfile : Kind::kDocument);
   tally_.add(builder_.take_tally());
@@ -201,12 +235,25 @@ void NoteReader::add_mime(std::string_view stream) {
   builder_.add("Body", Item::RICH_TEXT, 0).mutable_raw()->assign(stream);
 }
 
+void NoteReader::read_attachments() {
+  using Wanted = notes::Attachments::Wanted;
+  // Without a UNID they are part of the key, which must not depend on an option.
+  const Wanted wanted = wants_attachments_ || note_.unid == Unid() ? Wanted::kAll : Wanted::kMimeParts;
+  try {
+    builder_.read_attachments(
+        wanted, [this](const auto& file, const auto& expand) { return files_.fetch(file, expand); });
+  } catch (const notes::AttachmentsTooLarge&) {
+    too_large_ = true;
+    notes::release_attachments(document_);
+  }
+}
+
 void NoteReader::set_identity() {
   if (!note_.sequence_time) note_.sequence_time = note_.modified_in_file;
   // The creation time tells look-alikes apart, so it is part of the hash. The other times are not.
   if (moved_.created) set_timestamp(*document_.mutable_created(), *moved_.created);
   if (note_.unid == Unid()) {
-    note_.unid = Unid::from_bytes(digest_of(document_.SerializeAsString()));
+    note_.unid = Unid::from_bytes(digest_of_content(document_));
     warn(kNoUnid);
   }
   note_.unid.assign_text(*document_.mutable_unid());

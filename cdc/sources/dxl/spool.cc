@@ -6,6 +6,7 @@
 #include <type_traits>
 
 #include "base/error.h"
+#include "cdc/notes/attachments.h"
 
 namespace notestream::dxl {
 namespace {
@@ -15,13 +16,20 @@ constexpr std::size_t kBlockSize = std::size_t{256} << 10U;
 }  // namespace
 
 // A record is a Header as it lies in memory, since only this process reads it, and then the document.
-void Spool::add(const Entry& entry, const Document& document) {
+void Spool::add(const Entry& entry, Document& document) {
   static_assert(std::is_trivially_copyable_v<Header>);
-  const Header header{.entry = entry, .size = document.ByteSizeLong()};
+  Header header{.entry = entry};
+  for (Attachment& attachment : *document.mutable_attachments()) {
+    contents_.append(attachment.content());
+    header.contents_size += attachment.content().size();
+    attachment.clear_content();
+  }
+  header.size = document.ByteSizeLong();
   const std::size_t start = buffer_.size();
   buffer_.resize(start + sizeof header + header.size);
   std::memcpy(&buffer_[start], &header, sizeof header);
   document.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(&buffer_[start + sizeof header]));
+  notes::release_attachments(document);
   if (buffer_.size() >= kBlockSize) flush();
 }
 
@@ -34,14 +42,24 @@ Spool::Entry Spool::next() {
   Header header;
   std::memcpy(&header, take(sizeof header).data(), sizeof header);
   document_ = take(header.size);
+  contents_start_ = contents_end_;
+  contents_end_ += header.contents_size;
   return header.entry;
 }
 
 void Spool::read(Document& document) const {
-  if (!document.ParseFromArray(document_.data(), static_cast<int>(document_.size()))) {
-    throw Error("the temporary file {} is damaged", file_.path().string());
+  if (!document.ParseFromArray(document_.data(), static_cast<int>(document_.size()))) fail();
+  std::uint64_t offset = contents_start_;
+  for (Attachment& attachment : *document.mutable_attachments()) {
+    if (attachment.unavailable() != v1::AVAILABLE) continue;
+    std::string& content = *attachment.mutable_content();
+    content.resize(attachment.size());
+    if (contents_.read_at(offset, content) != content.size()) fail();
+    offset += content.size();
   }
 }
+
+void Spool::fail() const { throw Error("the temporary file {} is damaged", file_.path().string()); }
 
 std::string_view Spool::take(std::size_t size) {
   if (buffer_.size() - taken_ < size) {
@@ -52,7 +70,7 @@ std::string_view Spool::take(std::size_t size) {
     const std::size_t count = file_.read_at(offset_, std::span(buffer_).subspan(kept));
     offset_ += count;
     buffer_.resize(kept + count);
-    if (buffer_.size() < size) throw Error("the temporary file {} was cut short", file_.path().string());
+    if (buffer_.size() < size) fail();
   }
   taken_ += size;
   return std::string_view(buffer_).substr(taken_ - size, size);

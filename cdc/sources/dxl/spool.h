@@ -17,13 +17,16 @@ class Spool {
   struct Entry {
     cdc::Note note;
     bool is_profile = false;
+    bool too_large = false;
     std::size_t file = 0;  // Which file of the export it came from.
     std::uint64_t line = 0;
   };
 
-  explicit Spool(const std::filesystem::path& scratch) : file_(File::temporary(scratch)) {}
+  explicit Spool(const std::filesystem::path& scratch)
+      : file_(File::temporary(scratch)), contents_(File::temporary(scratch)) {}
 
-  void add(const Entry& entry, const Document& document);
+  // Takes the attachments out of `document`.
+  void add(const Entry& entry, Document& document);
   void flush();
 
   // Call it no more often than add().
@@ -35,11 +38,16 @@ class Spool {
   struct Header {
     Entry entry;
     std::size_t size = 0;
+    std::uint64_t contents_size = 0;
   };
 
   std::string_view take(std::size_t size);
+  [[noreturn]] void fail() const;
 
   File file_;
+  File contents_;                     // Of the attachments, which go to and from it without a copy.
+  std::uint64_t contents_start_ = 0;  // Those of the last entry.
+  std::uint64_t contents_end_ = 0;
   std::string buffer_;
   std::uint64_t offset_ = 0;  // In the file, of what follows the buffer.
   std::size_t taken_ = 0;     // Of the buffer.

@@ -7,11 +7,13 @@
 #include <chrono>
 #include <cstdint>
 #include <new>
-
-#include "base/handle.h"
+#include <utility>
 
 namespace notestream::dxl {
 namespace {
+
+// More than OpenSSL holds back between two pieces.
+constexpr std::size_t kBase64Slack = 80;
 
 namespace chrono = std::chrono;
 
@@ -126,23 +128,40 @@ std::optional<double> parse_number(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
-bool decode_base64(std::string_view text, std::string& out) {
+Base64Decoder::Base64Decoder() : context_(EVP_ENCODE_CTX_new(), EVP_ENCODE_CTX_free) {
+  if (!context_) throw std::bad_alloc();
+  EVP_DecodeInit(context_.get());
+}
+
+void Base64Decoder::append(std::string& out, std::string_view piece) {
   // OpenSSL would take a hyphen for the end of the data.
-  if (text.find('-') != std::string_view::npos) return false;
-  const Handle<EVP_ENCODE_CTX, EVP_ENCODE_CTX_free> context(EVP_ENCODE_CTX_new());
-  if (!context) throw std::bad_alloc();
-  out.resize((text.size() / 4 * 3) + 3);
-  auto* bytes = reinterpret_cast<unsigned char*>(out.data());
+  valid_ = valid_ && piece.find('-') == std::string_view::npos;
+  if (!valid_ || piece.empty()) return;
+  const std::size_t start = out.size();
+  out.resize(start + (piece.size() / 4 * 3) + kBase64Slack);
   int size = 0;
-  int last_size = 0;
-  EVP_DecodeInit(context.get());
-  if (EVP_DecodeUpdate(context.get(), bytes, &size, reinterpret_cast<const unsigned char*>(text.data()),
-                       static_cast<int>(text.size())) < 0 ||
-      EVP_DecodeFinal(context.get(), bytes + size, &last_size) < 0) {
-    return false;
-  }
-  out.resize(static_cast<std::size_t>(size) + last_size);
-  return true;
+  valid_ = EVP_DecodeUpdate(context_.get(), reinterpret_cast<unsigned char*>(&out[start]), &size,
+                            reinterpret_cast<const unsigned char*>(piece.data()),
+                            static_cast<int>(piece.size())) >= 0;
+  out.resize(start + size);
+}
+
+bool Base64Decoder::finish(std::string& out) {
+  const std::size_t start = out.size();
+  out.resize(start + kBase64Slack);
+  int size = 0;
+  valid_ =
+      valid_ && EVP_DecodeFinal(context_.get(), reinterpret_cast<unsigned char*>(&out[start]), &size) >= 0;
+  out.resize(start + size);
+  EVP_DecodeInit(context_.get());
+  return std::exchange(valid_, true);
+}
+
+bool decode_base64(std::string_view text, std::string& out) {
+  Base64Decoder decoder;
+  out.clear();
+  decoder.append(out, text);
+  return decoder.finish(out);
 }
 
 void append_character_element(std::string& out, const Element& element) {

@@ -1,12 +1,15 @@
 #pragma once
 
 #include <charconv>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "cdc/sources/dxl/xml.h"
 #include "proto/time.h"
+
+struct evp_Encode_Ctx_st;
 
 // How DXL spells values. Each parser ignores white space around its text, and gives nothing for an invalid
 // one.
@@ -30,6 +33,20 @@ std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
+
+// Decodes base64 that comes in pieces.
+class Base64Decoder {
+ public:
+  Base64Decoder();
+
+  void append(std::string& out, std::string_view piece);
+  // False when the text was not base64. Starts afresh afterwards.
+  bool finish(std::string& out);
+
+ private:
+  std::unique_ptr<evp_Encode_Ctx_st, void (*)(evp_Encode_Ctx_st*)> context_;
+  bool valid_ = true;
+};
 
 // Replaces `out`. False when `text` is not base64.
 bool decode_base64(std::string_view text, std::string& out);

@@ -84,6 +84,19 @@ std::uint64_t DatabaseFile::index_fingerprint(const Task& task) const {
   return sum;
 }
 
+std::uint32_t DatabaseFile::object_position(std::uint32_t id) const {
+  const auto& blocks = catalog_.index_blocks;
+  const auto after = std::ranges::upper_bound(blocks, id, {}, &Catalog::IndexBlock::first_note_id);
+  std::uint32_t position = 0;
+  if (after != blocks.begin()) {
+    for_each_entry(*std::prev(after), [&](std::uint32_t entry_id, std::uint32_t where, unsigned) {
+      if (entry_id == id && (where & kInSlot) == 0) position = where;
+    });
+  }
+  if (position == 0) throw Malformed("its index lacks an attachment");
+  return position;
+}
+
 // Counts of IDs and of runs at 4 and 6. From 18, each run is a u8 count of further IDs and the first ID.
 std::optional<std::uint64_t> DatabaseFile::id_table_fingerprint() const {
   constexpr std::size_t kRunsStart = 18;

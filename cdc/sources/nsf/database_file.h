@@ -36,6 +36,9 @@ class DatabaseFile {
   // The ID table has the IDs of documents and soft deletions. Nothing when its form is not the known one.
   std::optional<std::uint64_t> id_table_fingerprint() const;
 
+  // Where the index has the record of an attachment. Throws Malformed.
+  std::uint32_t object_position(std::uint32_t id) const;
+
  private:
   template <typename Visit>
   void for_each_entry(const Catalog::IndexBlock& block, Visit visit) const;

@@ -113,6 +113,7 @@ DescriptorPages take_pages(ByteReader& body, std::uint32_t buckets, std::size_t 
 Header read_header(const Storage& storage, const std::string& path) {
   constexpr unsigned kOldestVersion = 41;
   constexpr unsigned kNewestVersion = 55;
+  constexpr unsigned kDaosAllowed = 81;
   constexpr unsigned kLargeSummaries = 104;
   constexpr unsigned kLargeItems = 110;
   if (storage.size() == 0) throw Error("{} is empty: copy the database again", path);
@@ -146,6 +147,7 @@ Header read_header(const Storage& storage, const std::string& path) {
       .declared_size = offset_of(u32_at(bytes, 88)),
       .left_open = (u16_at(bytes, 44) & 1U) != 0,
       .layout_is_known = version <= kNewestVersion && !option(kLargeSummaries) && !option(kLargeItems),
+      .uses_daos = option(kDaosAllowed) || u32_at(bytes, 898) != 0,
       .superblock_writes = u32_at(bytes, 748),
       .superblocks = {u32_at(bytes, 560), u32_at(bytes, 568), u32_at(bytes, 576), u32_at(bytes, 584)},
       .catalogs = {u32_at(bytes, 628), u32_at(bytes, 636)}};
@@ -187,6 +189,7 @@ Catalog read_catalog(const Storage& storage, const Header& header) {
     catalog.index_blocks.push_back(
         {.position = word & ~1U, .first_note_id = index_blocks.u32(), .holds_documents = (word & 1U) == 0});
   }
+  std::ranges::sort(catalog.index_blocks, {}, &Catalog::IndexBlock::first_note_id);
   while (!names.empty()) {
     const std::string_view entry = names.take(10);
     Catalog::Name name{.default_type = u16_at(entry, 6)};

@@ -20,6 +20,7 @@ struct Header {
   std::uint64_t declared_size = 0;  // Sound files can differ from it.
   bool left_open = false;
   bool layout_is_known = true;
+  bool uses_daos = false;  // Attachments may be kept outside the file.
   std::uint32_t superblock_writes = 0;
   std::vector<std::uint32_t> superblocks;  // The positions of the copies.
   std::vector<std::uint32_t> catalogs;
@@ -58,7 +59,7 @@ struct Catalog {
     std::uint16_t default_type = 0;
   };
 
-  std::vector<IndexBlock> index_blocks;
+  std::vector<IndexBlock> index_blocks;  // By first note ID.
   std::vector<Name> names;
 };
 

@@ -9,10 +9,12 @@ namespace notestream::cdc {
 namespace {
 
 using nsf::Cursor;
+using Wanted = notes::Attachments::Wanted;
 
 class NsfSource final : public Source {
  public:
-  explicit NsfSource(std::string path) : path_(std::move(path)) {}
+  explicit NsfSource(const SourceOptions& options)
+      : path_(options.location), wanted_(options.attachments ? Wanted::kAll : Wanted::kMimeParts) {}
 
   Database open() override {
     std::string stamp = file_stamp(path_);
@@ -70,7 +72,7 @@ class NsfSource final : public Source {
     Cursor next{.file_stamp = stamp_,
                 .database_id = header.database.database_id,
                 .since = header.left_open ? request.since : header.database.time};
-    nsf::Walker walker(*file_, visitor, task);
+    nsf::Walker walker(*file_, visitor, task, wanted_);
     std::string damage;
     try {
       if (header.left_open) {
@@ -103,6 +105,7 @@ class NsfSource final : public Source {
   }
 
   std::string path_;
+  Wanted wanted_;
   std::string stamp_;  // Taken before `file_` was opened.
   std::unique_ptr<nsf::DatabaseFile> file_;
   bool warned_ = false;
@@ -111,7 +114,7 @@ class NsfSource final : public Source {
 }  // namespace
 
 std::unique_ptr<Source> make_nsf_source(const SourceOptions& options) {
-  return std::make_unique<NsfSource>(options.location);
+  return std::make_unique<NsfSource>(options);
 }
 
 }  // namespace notestream::cdc

@@ -65,10 +65,12 @@ void Walker::deliver(const NoteRecord& record) {
     decode(record, note);
   } catch (const Error& error) {
     read_all_ = false;
+    notes::release_attachments(document_);
     visitor_->unreadable(note, error.what());
     return;
   }
   visitor_->read(note, document_);
+  notes::release_attachments(document_);
 }
 
 void Walker::decode(const NoteRecord& record, const Note& note) {
@@ -82,6 +84,8 @@ void Walker::decode(const NoteRecord& record, const Note& note) {
   items_.read(record, [this](const StoredItem& item) {
     builder_.add_stored(item.name, item.type, item.flags, item.value);
   });
+  builder_.read_attachments(
+      wanted_, [this](const auto& file, const auto& expand) { return objects_.fetch(file, expand); });
   builder_.finish(record.kind() == Kind::kProfile ? NoteKind::kProfile : NoteKind::kDocument);
 }
 

@@ -9,6 +9,7 @@
 #include "cdc/sources/nsf/database_file.h"
 #include "cdc/sources/nsf/item_reader.h"
 #include "cdc/sources/nsf/note_record.h"
+#include "cdc/sources/nsf/object_reader.h"
 #include "cdc/sources/source.h"
 
 namespace notestream::cdc::nsf {
@@ -18,8 +19,8 @@ class Walker {
  public:
   using Visit = std::function<void(const NoteRecord& note, unsigned slot)>;
 
-  Walker(DatabaseFile& file, Visitor& visitor, Task& task)
-      : file_(&file), visitor_(&visitor), task_(&task), items_(file) {}
+  Walker(DatabaseFile& file, Visitor& visitor, Task& task, notes::Attachments::Wanted wanted)
+      : file_(&file), visitor_(&visitor), task_(&task), wanted_(wanted), items_(file), objects_(file, task) {}
 
   // Visits every note of the bucket but the design notes.
   void walk(std::uint32_t bucket, const Visit& visit);
@@ -39,8 +40,10 @@ class Walker {
   DatabaseFile* file_;
   Visitor* visitor_;
   Task* task_;
+  notes::Attachments::Wanted wanted_;
   Bucket bucket_;
   ItemReader items_;
+  ObjectReader objects_;
   notes::DocumentBuilder builder_;
   Document document_;
   std::string damage_;

@@ -78,7 +78,7 @@ TEST_CASE("every export in the corpus gives its expected counts", "[dxl]") {
     for (const Document& document : scan.documents) {
       ++forms[document.place().form()];
       items += document.items_size();
-      files += std::ranges::count(document.items(), "$FILE", &Item::name);
+      files += document.attachments_size();
       CHECK(std::ranges::count(document.items(), Item::ERROR, &Item::type) == 0);
     }
     std::map<std::string, std::uint64_t> expected_forms;
@@ -101,7 +101,7 @@ TEST_CASE("every export in the corpus gives its expected counts", "[dxl]") {
         if (tag.starts_with(fmt::format("item name='{}'", name))) --moved;
       }
     }
-    CHECK(items - moved == std::stoul(cells[4]));
+    CHECK(items + files - moved == std::stoul(cells[4]));
   }
 }
 

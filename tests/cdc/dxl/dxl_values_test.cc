@@ -130,17 +130,6 @@ TEST_CASE("each kind of DXL value", "[dxl]") {
   CHECK(read_item("<text/>", "readers='TRUE'").readers());
 }
 
-TEST_CASE("a changed attachment changes its item, and other line breaks do not", "[dxl]") {
-  const auto file = [](std::string_view name, std::string_view data) {
-    return read_item(
-        fmt::format("<object><file name='{}'><filedata>{}</filedata></file></object>", name, data));
-  };
-  CHECK(file("a", "AAAABBBB").type() == Item::OPAQUE);
-  CHECK(file("a", "AAAABBBB").raw() == file("a", "\nAAAA\r\nBBBB\n").raw());
-  CHECK(file("a", "AAAABBBB").raw() != file("a", "AAAABBBC").raw());
-  CHECK(file("a", "AAAABBBB").raw() != file("b", "AAAABBBB").raw());
-}
-
 TEST_CASE("what the exporter moves out of the items is put back", "[dxl]") {
   const DxlScan scan = scan_dxl_text(R"(<x:document xmlns:x='http://www.lotus.com/dxl' form='Memo'
       parent='ffffffffffffffff0000000000000001' response='true' conflict='true' truncated='true'>

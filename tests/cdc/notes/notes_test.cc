@@ -100,8 +100,8 @@ TEST_CASE("notes: a value that is not valid keeps its bytes", "[notes]") {
   CHECK(built.item().texts().empty());
 }
 
-TEST_CASE("notes: an attachment's item is the same in every replica", "[notes]") {
-  CHECK(Built(item_type::kObject, {"\0\0\x11\x22\x33\x44rest"s}).item().raw() == "\0\0\0\0\0\0rest"s);
+TEST_CASE("notes: an object's item is the same in every replica", "[notes]") {
+  CHECK(Built(item_type::kObject, {"\3\0\x11\x22\x33\x44rest"s}).item().raw() == "\3\0\0\0\0\0rest"s);
 }
 
 TEST_CASE("notes: MIME gives its readable text", "[notes]") {
