@@ -22,8 +22,10 @@ constexpr Finding kTruncated{"truncated_documents",
 constexpr Finding kInvalidHeader{"invalid_document_properties",
                                  "a document's own time or parent is not valid, and is left out"};
 
-// Of what a document takes in memory. Attachments and pictures stream past, and take none.
+// Of what a document takes in memory. Attachments have a limit of their own, and so has <mime>, which holds
+// some.
 constexpr std::size_t kLargestDocumentMb = 64;
+constexpr std::size_t kLargestMimeMb = 512;
 // About what an item or a list entry takes beyond its text.
 constexpr std::size_t kItemSize = 256;
 constexpr std::size_t kEntrySize = 32;
@@ -126,7 +128,12 @@ void NoteReader::text(std::string_view piece) {
   } else if (part_ == Part::kItem) {
     if (items_.keeps_text()) charge(piece.size());
     items_.text(piece);
-  } else if (part_ == Part::kMime || info_time_ != nullptr) {
+  } else if (part_ == Part::kMime) {
+    if (text_.size() + piece.size() > kLargestMimeMb << 20U) {
+      throw Error("{}: <mime> has more than {} MB, which is the limit", xml_.where(), kLargestMimeMb);
+    }
+    text_ += piece;
+  } else if (info_time_ != nullptr) {
     charge(piece.size());
     text_ += piece;
   }

@@ -1,4 +1,3 @@
-#include <openssl/sha.h>
 #include <simdjson.h>
 #include <unicode/uchar.h>
 #include <unicode/unistr.h>
@@ -12,6 +11,7 @@
 #include "cdc/sources/nsf/item_reader.h"
 #include "proto/text.h"
 #include "tests/cdc/nsf/listing.h"
+#include "tests/support/attachment_encoding.h"
 #include "tests/support/environment.h"
 
 namespace notestream::testing {
@@ -31,14 +31,6 @@ std::vector<Json> array_at(Json json, std::string_view pointer) {
   if (json.at_pointer(pointer).get(array) != simdjson::SUCCESS) return elements;
   for (const Json element : array) elements.push_back(element);
   return elements;
-}
-
-std::string sha256(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), digest.data());
-  std::string hex;
-  for (const unsigned char byte : digest) hex += fmt::format("{:02x}", byte);
-  return hex;
 }
 
 std::string spell(std::optional<Instant> instant) { return instant ? Time::of(*instant).text() : "0"; }
@@ -104,12 +96,12 @@ void check_digests(const fs::path& path, Json expected, const std::set<std::stri
   for (const std::string& line : unindexed) CHECK(view.lines.erase(line) == 1);
   std::string all;
   for (const std::string& line : view.lines) all += line + "\n";
-  CHECK(sha256(all) == text(expected["digests"]["listing_sha256"]));
+  CHECK(sha256_hex(all) == text(expected["digests"]["listing_sha256"]));
   all.clear();
   for (const auto& [unid, items] : view.items) all += items;
-  CHECK(sha256(all) == text(expected["digests"]["items_sha256"]));
+  CHECK(sha256_hex(all) == text(expected["digests"]["items_sha256"]));
   for (const Json page : array_at(expected, "/independent_rich_text/documents")) {
-    CHECK(sha256(view.long_runs[text(page["unid"])]) == text(page["sha256"]));
+    CHECK(sha256_hex(view.long_runs[text(page["unid"])]) == text(page["sha256"]));
   }
 }
 
@@ -177,7 +169,7 @@ void check_values(const NsfListing& listing, Json expected) {
     const Item* item = find_item(document, field.key);
     REQUIRE(item != nullptr);
     CHECK(item->type() == (field.key == "$Fonts" ? Item::OPAQUE : Item::RICH_TEXT));
-    CHECK(sha256(item->texts().empty() ? "" : item->texts(0)) == text(field.value["utf8_sha256"]));
+    CHECK(sha256_hex(item->texts().empty() ? "" : item->texts(0)) == text(field.value["utf8_sha256"]));
   }
 }
 
