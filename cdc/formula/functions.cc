@@ -54,8 +54,7 @@ std::string Function::counts_in_words() const {
 }
 
 const Function* find_function(std::string_view name) {
-  for (const auto group : {control_functions, document_functions, list_functions, name_functions,
-                           number_functions, pattern_functions, text_functions, time_functions}) {
+  for (const auto group : kFunctionGroups) {
     for (const Function& function : group()) {
       if (same_name(function.name, name)) return &function;
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -55,6 +57,9 @@ std::span<const Function> number_functions();
 std::span<const Function> pattern_functions();
 std::span<const Function> text_functions();
 std::span<const Function> time_functions();
+inline constexpr std::array kFunctionGroups = {control_functions, document_functions, list_functions,
+                                               name_functions,    number_functions,   pattern_functions,
+                                               text_functions,    time_functions};
 
 // The name of the items that stand for attachments in Notes.
 inline constexpr std::string_view kAttachmentItem = "$FILE";

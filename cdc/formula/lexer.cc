@@ -132,7 +132,8 @@ void Lexer::read_text(Token& token) {
       return;
     }
     const char following = at_ + 1 < source_.size() ? source_[at_ + 1] : '\0';
-    const bool escapes = source_[at_] == '\\' && (following == closing || following == '\\');
+    const bool escapable = closing == '"' ? following != '\0' : following == '}' || following == '\\';
+    const bool escapes = source_[at_] == '\\' && escapable;
     if (escapes || (source_[at_] == '\r' && following == '\n')) ++at_;
     token.text += source_[at_];
   }

@@ -101,14 +101,18 @@ Value explode(Evaluator& evaluator, Arguments in) {
                 .at_line_breaks = in.size() < 4 || in[3].number() != 0});
 }
 
-// The elements of the second list that are words in the first.
+// The elements of the second list that are words in the first, or without separators any part of it.
 Value keywords(Evaluator& evaluator, Arguments in) {
   const std::string_view separators = in.size() > 2 ? in[2].text() : "?. ,!;:[](){}\"<>";
   const Value words = split(evaluator, in[0], {.separators = separators, .at_line_breaks = in.size() < 3});
   spend_on_pairs(evaluator, words, in[1]);
   ListBuilder found(evaluator.arena());
   for (const Element& each : in[1]) {
-    if (position_in(words, each) < words.size()) found.add(each);
+    const auto holds_it = [&](const Element& word) {
+      if (!separators.empty()) return word == each;
+      return find_text(std::get<std::string_view>(word), std::get<std::string_view>(each)) != kNotFound;
+    };
+    if (std::any_of(words.begin(), words.end(), holds_it)) found.add(each);
   }
   return found.finish();
 }
