@@ -2,7 +2,6 @@
 
 #include <charconv>
 #include <string>
-#include <unordered_map>
 #include <utility>
 
 #include "cdc/notes/bytes.h"
@@ -10,7 +9,6 @@
 #include "cdc/notes/encryption.h"
 #include "cdc/notes/item_codes.h"
 #include "cdc/notes/lmbcs.h"
-#include "cdc/notes/mime.h"
 #include "cdc/notes/timedate.h"
 #include "proto/text.h"
 #include "proto/unid.h"
@@ -112,6 +110,7 @@ void DocumentBuilder::begin(Document& document) {
   attachments_.clear();
   document_ = &document;
   rich_items_ = 0;
+  rich_text_.begin(tally_);
 }
 
 Item& DocumentBuilder::add(std::string_view name, Item::Type type, std::uint16_t flags) {
@@ -180,9 +179,11 @@ void DocumentBuilder::decode(Item& item, std::uint16_t type, std::string_view va
       }
       item.set_type(Item::RICH_TEXT);
       if (!append_cd_text(*item.add_texts(), value)) tally_.add(kInexactTexts);
+      rich_text_.add_records(item.name(), value);
       break;
     case item_type::kMimePart:
-      decode_mime_part(item, value);
+      rich_text_.add_mime_part(item.name(), value);
+      item.set_type(Item::RICH_TEXT);
       break;
     case item_type::kError:
       keep_bytes(item, Item::ERROR, type, value);
@@ -227,54 +228,8 @@ void DocumentBuilder::decode_mail_header(Item& item, std::string_view value) {
   }
 }
 
-// The bytes wait in `raw` until finish() has the whole stream.
-void DocumentBuilder::decode_mime_part(Item& item, std::string_view value) {
-  const MimePart part = MimePart::parse(value);
-  item.set_type(Item::RICH_TEXT);
-  item.add_texts();
-  item.mutable_raw()->assign(part.head);
-  if (!part.body_is_file_name) {
-    item.mutable_raw()->append(part.body);
-  } else if (part.is_inline_text()) {
-    tally_.add("mime_texts_left_in_attachments");
-  }
-}
-
-void DocumentBuilder::join_rich_text() {
-  auto& items = *document_->mutable_items();
-  std::unordered_map<std::string, Item*> firsts;
-  int kept = 0;
-  for (int i = 0; i < items.size(); ++i) {
-    Item& item = items[i];
-    if (item.type() == Item::RICH_TEXT) {
-      if (item.texts().empty()) item.add_texts();
-      Item& first = rich_items_ == 1 ? item : *firsts.emplace(fold_name(item.name()), &item).first->second;
-      if (&first != &item) {
-        first.mutable_texts(0)->append(item.texts(0));
-        if (!item.raw().empty()) first.mutable_raw()->append(item.raw());
-        continue;
-      }
-    }
-    items.SwapElements(kept++, i);
-  }
-  while (items.size() > kept) items.RemoveLast();
-  for (Item& item : items) {
-    if (item.type() == Item::RICH_TEXT && !item.raw().empty()) render_mime(item);
-  }
-}
-
-void DocumentBuilder::render_mime(Item& item) {
-  std::string& text = *item.mutable_texts(0);
-  if (append_mime_text(text, item.raw())) {
-    if (text.find("\uFFFD") != std::string::npos) tally_.add(kInexactTexts);
-    item.clear_raw();
-  } else {
-    keep_bytes(item, Item::ERROR, item_type::kMimePart, std::string(item.raw()));
-  }
-}
-
 void DocumentBuilder::finish(NoteKind kind) {
-  if (rich_items_ > 0) join_rich_text();
+  if (rich_items_ > 0) rich_text_.finish(*document_);
   mark_encrypted_items(*document_, tally_);
   Place& place = *document_->mutable_place();
   const Item* form = nullptr;

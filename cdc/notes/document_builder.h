@@ -5,6 +5,7 @@
 
 #include "base/tally.h"
 #include "cdc/notes/attachments.h"
+#include "cdc/notes/rich_text/fields.h"
 #include "proto/event.h"
 
 namespace notestream::notes {
@@ -30,6 +31,9 @@ class DocumentBuilder {
     attachments_.read(*document_, wanted, fetch, tally_);
   }
 
+  // Takes the formatted content of a RICH_TEXT item that came from add().
+  RichTextFields& rich_text() { return rich_text_; }
+
   // Joins rich text that was stored as several items, and derives the place and the parent from Form, $REF
   // and $Conflict; for a profile, its name and key from $Name.
   enum class NoteKind : std::uint8_t { kDocument, kProfile };
@@ -42,13 +46,11 @@ class DocumentBuilder {
   void decode(Item& item, std::uint16_t type, std::string_view value);
   void decode_mail_header(Item& item, std::string_view value);
   void decode_text_list(Item& item, std::string_view value);
-  void decode_mime_part(Item& item, std::string_view value);
   void add_text(Item& item, std::string_view lmbcs);
-  void join_rich_text();
-  void render_mime(Item& item);
 
   Document* document_ = nullptr;
   int rich_items_ = 0;
+  RichTextFields rich_text_;
   Tally tally_;
   Attachments attachments_;
 };

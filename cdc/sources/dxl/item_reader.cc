@@ -164,7 +164,7 @@ void ItemReader::start_rich_text(const Element& element) {
   std::string& text = *builder_.add(name_, Item::RICH_TEXT, flags(false)).add_texts();
   // The builder joins items of one name, and each starts with a new paragraph.
   if (!rich_names_.insert(fold_name(name_)).second) text += '\n';
-  rich_text_.begin(element, text);
+  rich_text_.begin(element, text, builder_.rich_text().renderer(name_));
 }
 
 void ItemReader::end_value() {

@@ -239,7 +239,8 @@ void NoteReader::add_mime(std::string_view stream) {
       item.add_texts(header.text);
     }
   }
-  builder_.add("Body", Item::RICH_TEXT, 0).mutable_raw()->assign(stream);
+  builder_.add("Body", Item::RICH_TEXT, 0);
+  builder_.rich_text().add_mime("Body", stream);
 }
 
 void NoteReader::read_attachments() {

@@ -33,7 +33,8 @@ void append_unwrapped(std::string& out, std::string_view text) {
 
 }  // namespace
 
-void RichTextReader::begin(const Element& richtext, std::string& out) {
+void RichTextReader::begin(const Element& richtext, std::string& out, notes::Renderer& renderer) {
+  layout_.begin(renderer);
   out_ = &out;
   has_paragraph_ = false;
   keeps_indentation_ = is_true(richtext["keepindentation"]);
@@ -42,6 +43,7 @@ void RichTextReader::begin(const Element& richtext, std::string& out) {
 void RichTextReader::start(const Element& element) {
   flush();
   ++depth_;
+  layout_.start(element);
   if (hidden_depth_ != 0) return;
   // Web converters rename par to p.
   if (element.name() == "par" || element.name() == "p") {
@@ -51,22 +53,30 @@ void RichTextReader::start(const Element& element) {
   } else if (is_hidden(element.name())) {
     hidden_depth_ = depth_;
   } else {
+    const std::size_t start = out_->size();
     append_character_element(*out_, element);
+    layout_.text(std::string_view(*out_).substr(start));
   }
 }
 
 void RichTextReader::text(std::string_view piece) {
-  if (wants_text()) node_ += piece;
+  if (wants_text()) {
+    node_ += piece;
+  } else {
+    layout_.hidden_text(piece);
+  }
 }
 
 void RichTextReader::end() {
   flush();
+  layout_.end();
   if (hidden_depth_ == depth_) hidden_depth_ = 0;
   if (paragraph_depth_ == depth_) paragraph_depth_ = 0;
   --depth_;
 }
 
 void RichTextReader::flush() {
+  const std::size_t start = out_->size();
   if (paragraph_depth_ == 0) {
     append_unwrapped(*out_, trimmed(node_));
   } else if (keeps_indentation_) {
@@ -74,6 +84,7 @@ void RichTextReader::flush() {
   } else {
     append_unwrapped(*out_, node_);
   }
+  layout_.text(std::string_view(*out_).substr(start));
   node_.clear();
 }
 

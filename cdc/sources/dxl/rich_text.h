@@ -3,15 +3,17 @@
 #include <string>
 #include <string_view>
 
+#include "cdc/sources/dxl/rich_text_layout.h"
 #include "cdc/sources/dxl/xml.h"
 
 namespace notestream::dxl {
 
-// Reads the content of a <richtext> as plain text: a line for each paragraph, as from stored rich text.
+// Reads the content of a <richtext> as plain text, with a line for each paragraph as from stored rich text,
+// and into a renderer.
 class RichTextReader final : public XmlHandler {
  public:
-  // Appends to `out`, which must live until the last call.
-  void begin(const Element& richtext, std::string& out);
+  // Appends to `out`. It and `renderer` must live until the last call.
+  void begin(const Element& richtext, std::string& out, notes::Renderer& renderer);
 
   void start(const Element& element) override;
   void text(std::string_view piece) override;
@@ -19,12 +21,13 @@ class RichTextReader final : public XmlHandler {
   // At the end of the <richtext> itself.
   void finish() { flush(); }
 
-  // Whether text at this point would be kept.
+  // Whether text at this point would be kept. Pictures have a limit of their own.
   bool wants_text() const { return hidden_depth_ == 0; }
 
  private:
   void flush();
 
+  RichTextLayout layout_;
   std::string* out_ = nullptr;
   std::string node_;  // The text since the last tag.
   int depth_ = 0;

@@ -121,11 +121,11 @@ TEST_CASE("notes: MIME gives its readable text", "[notes]") {
   const Built mixed = multipart("mixed");
   CHECK(mixed.item().texts(0) == "one\ntwo\nGrün");
   CHECK(mixed.item().raw().empty());
-  CHECK(mixed.tally.counts().empty());
+  CHECK(mixed.tally["mime_parts_without_content"] == 1);
 
   const Built elsewhere(item_type::kMimePart, {mime_part("", html, "body.htm", 4)});
   CHECK(elsewhere.item().texts(0).empty());
-  CHECK(elsewhere.tally["mime_texts_left_in_attachments"] == 1);
+  CHECK(elsewhere.tally["mime_parts_without_content"] == 1);
 }
 
 TEST_CASE("notes: HTML gives what a reader sees", "[notes]") {

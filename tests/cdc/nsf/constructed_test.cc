@@ -56,8 +56,12 @@ void check_round_trip(const std::vector<Document>& documents, const NsfOptions& 
   writer.finish();
   const NsfListing listing(folder / "a.nsf");
   REQUIRE(listing.documents.size() == documents.size());
-  for (const Document& each : documents)
-    CHECK(listing.documents.at(each.unid()).DebugString() == each.DebugString());
+  for (const Document& each : documents) {
+    Document read = listing.documents.at(each.unid());
+    // It is derived, and has tests of its own.
+    for (Item& item : *read.mutable_items()) item.clear_mime();
+    CHECK(read.DebugString() == each.DebugString());
+  }
 }
 
 // Overwrites bytes at `offset` from the first place that holds `mark`.
