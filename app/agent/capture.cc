@@ -28,11 +28,12 @@ Capture::Capture(const Settings& settings, stream::Log& log, Activity& activity,
                  std::function<void()> on_log_ready)
     : settings_(settings),
       activity_(activity),
+      filter_(settings.filter),
       source_(open_source(settings.source)),
       claim_(settings.folder()),
       ledger_(state::Ledger::open(settings.folder().ledger())),
-      detector_(with_hook(settings.detector, claim_, std::move(on_log_ready)), *source_, ledger_, log,
-                activity.reading) {
+      detector_(with_hook(settings.detector, claim_, std::move(on_log_ready)), *source_, filter_, ledger_,
+                log, activity.reading) {
   activity_.since = cdc::since_timestamp(ledger_);
 }
 

@@ -25,6 +25,7 @@ class Capture {
  private:
   const Settings& settings_;
   Activity& activity_;
+  cdc::Filter filter_;
   std::unique_ptr<cdc::Source> source_;
   state::Claim claim_;
   state::Ledger ledger_;

@@ -35,6 +35,18 @@ std::string required(Text text) {
   return text;
 }
 
+// The whole text counts too, since a form's name can hold a comma.
+void append_list(std::vector<std::string>& list, Text text) {
+  list.push_back(required(text));
+  if (text.find_first_of(",;") == std::string::npos) return;
+  for (std::size_t start = 0; (start = text.find_first_not_of(" ,;", start)) != std::string::npos;) {
+    const std::size_t end = text.find_first_of(",;", start);
+    const std::string part = text.substr(start, end - start);
+    list.push_back(part.substr(0, part.find_last_not_of(' ') + 1));
+    start = end;
+  }
+}
+
 const auto kSettings = std::to_array<Setting>({
     {"name", kState, "NAME", "The source's name (default: its file name without the ending)",
      [](Settings& s, Text text) { s.name = required(text); }},
@@ -55,6 +67,20 @@ const auto kSettings = std::to_array<Setting>({
      set_on_delete},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",
      [](Settings& s, Text text) { s.source.complete = parse_switch(text); }},
+    {"select", kFilter, "FORMULA", "A Notes selection formula",
+     [](Settings& s, Text text) { s.filter.select = required(text); }},
+    {"select-ignore-case", kFilter, "", "The formula compares text without regard to case",
+     [](Settings& s, Text text) { s.filter.formula.ignore_case = parse_switch(text); }},
+    {"time-zone", kFilter, "ZONE", "Of the formula's dates, such as Europe/Berlin (default: UTC)",
+     [](Settings& s, Text text) { s.filter.formula.time_zone = required(text); }},
+    {"exclude-form", kFilter, "PATTERN,...", "Leave out the documents of these forms; * stands for any text",
+     [](Settings& s, Text text) { append_list(s.filter.exclude_forms, text); }, true},
+    {"exclude-item", kFilter, "PATTERN,...", "Leave out these items",
+     [](Settings& s, Text text) { append_list(s.filter.exclude_items, text); }, true},
+    {"no-attachments", kFilter, "", "Leave out attached files",
+     [](Settings& s, Text text) { s.source.attachments = s.filter.attachments = !parse_switch(text); }},
+    {"include-secrets", kFilter, "", "Keep a Domino Directory's password hashes and ID files",
+     [](Settings& s, Text text) { s.filter.include_secrets = parse_switch(text); }},
     {"accept-missing", kDetector, "", "Delete missing documents even when they are more than a tenth",
      [](Settings& s, Text text) { s.detector.accept_missing = parse_switch(text); }},
     {"interval", kDetector, "DURATION", "Between polls (default: 1s)", set_interval},

@@ -25,6 +25,7 @@ struct Settings {
   std::string log_level = "info";
 
   cdc::SourceOptions source;
+  cdc::FilterOptions filter;
   cdc::DetectorOptions detector;
   stream::LogOptions log;
   sinks::SinkOptions sink;
@@ -37,7 +38,7 @@ struct Settings {
 };
 
 // The parts of the program. A command takes the settings of those that it runs.
-enum Part : std::uint8_t {
+enum Part : std::uint16_t {
   kProgram = 1U << 0U,
   kState = 1U << 1U,
   kLog = 1U << 2U,
@@ -45,6 +46,7 @@ enum Part : std::uint8_t {
   kSource = 1U << 4U,
   kDetector = 1U << 5U,
   kSink = 1U << 6U,
+  kFilter = 1U << 7U,
 };
 
 struct Setting {

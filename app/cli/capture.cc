@@ -23,7 +23,7 @@ void run(Call& call) {
 Command capture_command() {
   return {.name = "capture",
           .help = "Publish a Notes database's changes to the log",
-          .parts = kState | kLog | kFollow | kSource | kDetector,
+          .parts = kState | kLog | kFollow | kSource | kFilter | kDetector,
           .run = run};
 }
 

@@ -20,7 +20,7 @@ void run(Call& call) {
 Command resync_command() {
   return {.name = "resync",
           .help = "Send every document again, and remove from the target what is gone",
-          .parts = kState | kLog | kSource | kDetector | kSink,
+          .parts = kState | kLog | kSource | kFilter | kDetector | kSink,
           .run = run};
 }
 

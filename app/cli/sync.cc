@@ -17,7 +17,7 @@ void run(Call& call) {
 Command sync_command() {
   return {.name = "sync",
           .help = "Bring a SQL database up to date with a Notes database (default: sqlite:NAME.db)",
-          .parts = kState | kLog | kFollow | kSource | kDetector | kSink,
+          .parts = kState | kLog | kFollow | kSource | kFilter | kDetector | kSink,
           .run = run};
 }
 

@@ -4,9 +4,22 @@
 #include "cdc/detector/entries.h"
 
 namespace notestream::cdc {
+namespace {
 
-Comparison::Comparison(state::Ledger& ledger, Outbox& outbox, Tally& tally)
-    : ledger_(ledger), outbox_(outbox), tally_(tally), earlier_entries_(ledger.head().entries()) {}
+using Verdict = Filter::Verdict;
+
+Verdict verdict_of(const state::Entry& entry) { return static_cast<Verdict>(entry.verdict()); }
+
+}  // namespace
+
+Comparison::Comparison(state::Ledger& ledger, Outbox& outbox, Filter& filter, Reading reading, Tally& tally)
+    : ledger_(ledger),
+      head_(ledger.head()),
+      outbox_(outbox),
+      filter_(filter),
+      reading_(reading),
+      tally_(tally),
+      earlier_entries_(head_.entries()) {}
 
 void Comparison::look_up(const Unid& unid) {
   if (unid_ == unid) return;
@@ -25,24 +38,23 @@ bool Comparison::was_listed(const state::Entry& entry) const {
   return entry.ordinal() >= earlier_entries_ || (!listed_.empty() && listed_[entry.ordinal()]);
 }
 
-bool Comparison::is_missing(const state::Entry& entry, const ScanResult& scan) const {
-  if (!is_live(entry) || was_listed(entry)) return false;
-  return scan.covers_profiles || entry.places().rbegin()->kind() != Place::PROFILE;
+bool Comparison::is_absent(const state::Entry& entry, const ScanResult& scan) const {
+  if (was_listed(entry)) return false;
+  return scan.covers_profiles || !is_live(entry) || entry.places().rbegin()->kind() != Place::PROFILE;
 }
 
 // Whether the entry needs an event even if its document has not changed.
 bool Comparison::due(const Note& note) const {
-  const state::Head& head = ledger_.head();
-  if (entry_.in_flight() || (is_live(entry_) && entry_.version() < head.resend_below())) return true;
-  const auto& request = head.since_request();
-  if (entry_.version() >= request.resend_below()) return false;
+  if (entry_.in_flight() || (is_live(entry_) && entry_.version() < head_.resend_below())) return true;
+  const auto& request = head_.since_request();
+  if (entry_.version() >= request.resend_below() || (!is_live(entry_) && entry_.version() == 0)) return false;
   return !request.has_time() || note.modified_in_file > state::instant_at(request.time());
 }
 
 // Whether the user moved the since-timestamp forward over this change.
 bool Comparison::skipped(const Note& note) const {
-  const auto& request = ledger_.head().since_request();
-  if (!request.has_time() || !note.modified_in_file || (known_ && due(note))) return false;
+  const auto& request = head_.since_request();
+  if (!request.has_time() || !note.modified_in_file || due(note)) return false;
   const auto& checkpoint = ledger_.checkpoint();
   const std::int64_t modified = state::stored(*note.modified_in_file);
   return modified <= request.time() &&
@@ -53,57 +65,108 @@ bool Comparison::listed(const Note& note) {
   look_up(note.unid);
   if (!known_) return note.state == Note::State::kLive;
   mark_listed();
-  if (note.state != Note::State::kLive) {
-    deleted(note);
-    return false;
+  if (note.state == Note::State::kLive) {
+    return !is_in_source(entry_) || due(note) || !note.revision_is_reliable || !same_revision(entry_, note) ||
+           entry_.filter() != head_.filter() || entry_.read_again() || reading_ == Reading::kEveryDocument;
   }
-  return !is_live(entry_) || due(note) || !note.revision_is_reliable || !same_revision(entry_, note);
+  entry_changed_ = is_in_source(entry_);
+  if (entry_changed_ && filter_.selects_responses()) head_.set_responses_unsettled(true);
+  const bool dated = note.sequence_time && fits_timestamp(*note.sequence_time);
+  remove(note, note.state == Note::State::kStub ? Deletion::STUB : Deletion::SOFT_DELETION,
+         dated ? *note.sequence_time : started_);
+  return false;
 }
 
-void Comparison::deleted(const Note& note) {
-  if (!is_live(entry_) && !due(note)) return;
-  const bool skip = skipped(note);
-  // A repeated deletion must equal the first, or a replay would give another result.
-  if (is_live(entry_)) {
-    const bool dated = note.sequence_time && fits_timestamp(*note.sequence_time);
-    set_gone(ledger_.head(), entry_,
-             note.state == Note::State::kStub ? Deletion::STUB : Deletion::SOFT_DELETION,
-             dated ? *note.sequence_time : now());
-    set_revision(entry_, note);
+void Comparison::read(const Note& note, Document& document) {
+  look_up(note.unid);
+  entry_changed_ = !is_in_source(entry_) || !same_revision(entry_, note) ||
+                   entry_.filter() != head_.filter() || entry_.read_again();
+  entry_.set_filter(head_.filter());
+  entry_.clear_read_again();
+  if (select(document)) {
+    upsert(note, document);
+  } else {
+    if (entry_changed_) tally_.add("documents_not_selected");
+    remove(note, Deletion::LEFT_SELECTION, started_);
   }
-  if (skip) {
-    tally_.add("skipped_changes");
+  known_ = true;
+}
+
+bool Comparison::select(const Document& document) {
+  const Verdict verdict = filter_.judge(document, started_, tally_);
+  if (!filter_.selects_responses()) return verdict == Verdict::kSelected;
+
+  const std::optional<Unid> parent = Unid::parse(document.parent_unid());
+  const std::string_view parent_bytes = parent ? parent->bytes() : std::string_view();
+  if (!is_in_source(entry_) || verdict != verdict_of(entry_) || parent_bytes != entry_.parent()) {
+    // Only an orphan can be the response of a document that is new.
+    if (is_in_source(entry_) || head_.has_orphans()) head_.set_responses_unsettled(true);
+    entry_.set_verdict(static_cast<std::uint32_t>(verdict));
+    entry_.mutable_parent()->assign(parent_bytes);
+    entry_changed_ = true;
+  }
+  if (verdict != Verdict::kUpToAncestors) return verdict == Verdict::kSelected;
+  const std::optional<bool> selected = selected_through_ancestors(entry_);
+  // The ancestor may come later in this scan. Until then the response stays as it is.
+  if (!selected) head_.set_responses_unsettled(true);
+  return selected.value_or(is_live(entry_));
+}
+
+std::optional<bool> Comparison::selected_through_ancestors(const state::Entry& entry) {
+  const auto find = [this](const Unid& unid) -> std::optional<Filter::Relative> {
+    ledger_.find(unid, ancestor_);
+    if (!is_in_source(ancestor_) || ancestor_.filter() != head_.filter()) return std::nullopt;
+    Filter::Relative relative{.verdict = verdict_of(ancestor_)};
+    if (!ancestor_.parent().empty()) relative.parent = Unid::from_bytes(ancestor_.parent());
+    return relative;
+  };
+  return filter_.selected_through(Unid::from_bytes(entry.parent()), find);
+}
+
+void Comparison::upsert(const Note& note, Document& document) {
+  Tally stripped;
+  filter_.strip(document, stripped);
+  const std::uint64_t hash = content_hash(document);
+  const bool was_live = is_live(entry_);
+  const bool changed = !was_live || hash != entry_.content_hash() || due(note);
+  if (!changed && !entry_changed_) return;
+
+  const bool skip = changed && skipped(note);
+  const bool never_arrived = entry_.in_flight() ? entry_.operation() == v1::CREATE : entry_.version() == 0;
+  set_revision(entry_, note);
+  set_live(head_, entry_);
+  set_content(entry_, document, hash);
+  if (skip) tally_.add("skipped_changes");
+  if (skip || !changed) {
+    outbox_.record(note.unid, entry_);
+    return;
+  }
+  tally_.add(stripped);
+  if (document.place().kind() == Place::PROFILE) tally_.add("profile_documents");
+  if (document.place().kind() == Place::CONFLICT) tally_.add("conflict_documents");
+  outbox_.send_document(note.unid, entry_, was_live && !never_arrived ? v1::UPDATE : v1::CREATE, document);
+}
+
+void Comparison::remove(const Note& note, Deletion::Reason reason, Instant time) {
+  const bool was_live = is_live(entry_);
+  const bool changed = was_live || due(note);
+  if (!changed && !entry_changed_) return;
+
+  const bool skip = changed && skipped(note);
+  set_revision(entry_, note);
+  // A repeated deletion keeps its time, or a replay would give another result.
+  set_gone(head_, entry_, reason, was_live ? time : state::instant_at(entry_.gone_at()));
+  if (skip) tally_.add("skipped_changes");
+  if (skip || !changed) {
     outbox_.record(note.unid, entry_);
   } else {
     outbox_.send_deletion(note.unid, entry_);
   }
 }
 
-void Comparison::read(const Note& note, Document& document) {
-  look_up(note.unid);
-  const std::uint64_t hash = content_hash(document);
-  const bool was_live = is_live(entry_);
-  const bool changed = !was_live || hash != entry_.content_hash() || due(note);
-  if (!changed && same_revision(entry_, note)) return;
-
-  const bool skip = changed && skipped(note);
-  const bool never_arrived = entry_.in_flight() ? entry_.operation() == v1::CREATE : entry_.version() == 0;
-  set_revision(entry_, note);
-  set_live(ledger_.head(), entry_);
-  set_content(entry_, document, hash);
-  known_ = true;
-  if (skip) tally_.add("skipped_changes");
-  if (skip || !changed) {
-    outbox_.record(note.unid, entry_);
-    return;
-  }
-  if (document.place().kind() == Place::PROFILE) tally_.add("profile_documents");
-  outbox_.send_document(note.unid, entry_, was_live && !never_arrived ? v1::UPDATE : v1::CREATE, document);
-}
-
 void Comparison::unreadable(const Note& note, std::string_view reason) {
   std::string failure = fmt::format("{}: {}", note.unid.text(), reason);
-  if (failed_++ == 0) {
+  if (first_failure_.empty()) {
     first_failure_ = std::move(failure);
   } else {
     log::error("cannot read document {}", failure);
@@ -120,27 +183,64 @@ Comparison::Absence Comparison::count_absent(const ScanResult& scan, const Task&
     if (entry.ordinal() >= earlier_entries_) return;
     if (is_live(entry)) {
       ++absence.known;
-      if (is_missing(entry, scan)) {
+      if (is_absent(entry, scan)) {
         ++absence.missing;
       } else if (!was_listed(entry)) {
         tally_.add("absent_profiles_kept");
       }
-    } else if (entry.in_flight() && !was_listed(entry)) {
+      return;
+    }
+    if (was_listed(entry)) return;
+    const bool vanished = is_in_source(entry) && scan.incomplete.empty();
+    if (vanished) {
+      set_gone(head_, entry, Deletion::MISSING, state::instant_at(entry.gone_at()));
+      if (filter_.selects_responses()) head_.set_responses_unsettled(true);
+    }
+    if (entry.in_flight()) {
       outbox_.send_deletion(unid, entry);
+    } else if (vanished) {
+      outbox_.record(unid, entry);
     }
   });
   return absence;
 }
 
 void Comparison::delete_absent(const ScanResult& scan, const Task& task) {
-  const Instant found = now();
+  if (filter_.selects_responses()) head_.set_responses_unsettled(true);
   ledger_.for_each([&](const Unid& unid, state::Entry& entry) {
     task.throw_if_stopped();
-    if (!is_missing(entry, scan)) return;
-    set_gone(ledger_.head(), entry, Deletion::MISSING, found);
+    if (!is_live(entry) || !is_absent(entry, scan)) return;
+    set_gone(head_, entry, Deletion::MISSING, started_);
     outbox_.send_deletion(unid, entry);
     tally_.add("deletions_without_stub");
   });
+}
+
+bool Comparison::settle_responses(const Task& task) {
+  unid_.reset();
+  outbox_.flush();
+  bool arrivals = false;
+  bool orphans = false;
+  ledger_.for_each([&](const Unid& unid, state::Entry& entry) {
+    task.throw_if_stopped();
+    if (!is_in_source(entry) || entry.filter() != head_.filter() ||
+        verdict_of(entry) != Verdict::kUpToAncestors)
+      return;
+    const std::optional<bool> selected = selected_through_ancestors(entry);
+    orphans = orphans || !selected;
+    if (selected.value_or(false) == is_live(entry)) return;
+    if (is_live(entry)) {
+      set_gone(head_, entry, Deletion::LEFT_SELECTION, started_);
+      outbox_.send_deletion(unid, entry);
+    } else if (!entry.read_again()) {
+      entry.set_read_again(true);
+      outbox_.record(unid, entry);
+      arrivals = true;
+    }
+  });
+  head_.set_has_orphans(orphans);
+  head_.clear_responses_unsettled();
+  return arrivals;
 }
 
 }  // namespace notestream::cdc

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cdc/detector/filter.h"
 #include "cdc/detector/outbox.h"
 #include "cdc/sources/source.h"
 #include "state/ledger.h"
@@ -12,14 +13,15 @@ namespace notestream::cdc {
 // Compares one scan with the ledger. Every decision about what is a change is made here.
 class Comparison : public Visitor {
  public:
-  Comparison(state::Ledger& ledger, Outbox& outbox, Tally& tally);
+  // kEveryDocument is for a formula whose verdicts the clock has changed.
+  enum class Reading : std::uint8_t { kChangedDocuments, kEveryDocument };
+  Comparison(state::Ledger& ledger, Outbox& outbox, Filter& filter, Reading reading, Tally& tally);
 
   bool listed(const Note& note) override;
   void read(const Note& note, Document& document) override;
   void unreadable(const Note& note, std::string_view reason) override;
 
-  // The rest is for after a scan that listed every note.
-
+  // These two are for after a scan that listed every note.
   struct Absence {
     std::uint64_t missing = 0;  // Live in the ledger, and not listed.
     std::uint64_t known = 0;    // Live in the ledger before this scan, less those that it found deleted.
@@ -28,22 +30,32 @@ class Comparison : public Visitor {
   Absence count_absent(const ScanResult& scan, const Task& task);
   void delete_absent(const ScanResult& scan, const Task& task);
 
-  std::uint64_t failed() const { return failed_; }
+  // Applies changes of ancestors to the responses that are selected through them. True when some have come
+  // into the selection, which takes another scan of every note to read them.
+  bool settle_responses(const Task& task);
+
   // "UNID: reason"
   const std::string& first_failure() const { return first_failure_; }
 
  private:
   void look_up(const Unid& unid);
-  void deleted(const Note& note);
+  bool select(const Document& document);
+  std::optional<bool> selected_through_ancestors(const state::Entry& entry);
+  void upsert(const Note& note, Document& document);
+  void remove(const Note& note, Deletion::Reason reason, Instant time);
   bool due(const Note& note) const;
   bool skipped(const Note& note) const;
   void mark_listed();
   bool was_listed(const state::Entry& entry) const;
-  bool is_missing(const state::Entry& entry, const ScanResult& scan) const;
+  bool is_absent(const state::Entry& entry, const ScanResult& scan) const;
 
   state::Ledger& ledger_;
+  state::Head& head_;
   Outbox& outbox_;
+  Filter& filter_;
+  Reading reading_;
   Tally& tally_;
+  Instant started_ = now();
   std::uint64_t earlier_entries_;
   std::vector<bool> listed_;  // By ordinal, for the earlier entries. Later ones come from this scan.
   std::uint64_t listed_count_ = 0;
@@ -52,8 +64,9 @@ class Comparison : public Visitor {
   std::optional<Unid> unid_;
   state::Entry entry_;
   bool known_ = false;
+  bool entry_changed_ = false;
+  state::Entry ancestor_;
 
-  std::uint64_t failed_ = 0;
   std::string first_failure_;
 };
 

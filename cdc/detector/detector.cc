@@ -12,10 +12,15 @@ namespace {
 using state::instant_at;
 using state::instant_if;
 using state::stored;
+using Reading = Comparison::Reading;
+using std::chrono::steady_clock;
 
 // More than this many missing documents, if also more than this share, look like an accident.
 constexpr std::uint64_t kMissingCount = 10;
 constexpr std::uint64_t kMissingShare = 10;
+// Applying a formula that reads the clock to every document is followed by a rest this many times as long.
+constexpr int kSelectionRest = 10;
+constexpr std::string_view kScheduled = "it was time to";
 // An idle detector looks this often whether its log was replaced.
 constexpr std::chrono::seconds kLogCheckInterval(10);
 
@@ -70,23 +75,27 @@ class Detector::Run : private Visitor {
 
   void execute() {
     const auto& checked = detector_.log_checked_at_;
-    const bool check_due =
-        !writer_ || !checked || std::chrono::steady_clock::now() - *checked > kLogCheckInterval;
+    const bool check_due = !writer_ || !checked || steady_clock::now() - *checked > kLogCheckInterval;
     if (head_.has_log() && check_due) align();
     check_replica();
+    check_filter();
 
     std::string reason = reason_to_compare();
-    ScanResult result = scan(reason.empty() ? poll_request() : ScanRequest());
+    ScanResult result = scan(reason.empty() ? poll_request() : ScanRequest(), reading_);
     if (reason.empty() && !result.listed_all) {
       reason = reason_to_compare_after(result);
-      if (!reason.empty()) result = scan({});
+      if (!reason.empty()) result = scan({}, reading_);
     }
-    if (!reason.empty() && ledger_.checkpoint())
+    if (!reason.empty() && reason != kScheduled && ledger_.checkpoint())
       log::info("{}: compared in full, because {}", options_.name, reason);
     outcome_.tally.add(result.tally);
 
     if (result.listed_all) handle_absent(result);
     fail_on_unreadable();
+    if (head_.responses_unsettled() && comparison().settle_responses(task_)) {
+      scan({}, Reading::kChangedDocuments);
+      fail_on_unreadable();
+    }
     if (outbox_) outbox_->flush();
     succeed(std::move(result));
   }
@@ -109,7 +118,7 @@ class Detector::Run : private Visitor {
       realigned_ = true;
     }
     align_with_log(ledger_, detector_.log_, end, task_);
-    detector_.log_checked_at_ = std::chrono::steady_clock::now();
+    detector_.log_checked_at_ = steady_clock::now();
     aligned_ = true;
   }
 
@@ -119,6 +128,19 @@ class Detector::Run : private Visitor {
         "'{}' is the database with replica ID {}, but this source has {}: pass another --name, or run "
         "`notestream resync` to replace its documents",
         options_.name, head_.replica_id(), database_.replica_id);
+  }
+
+  void check_filter() {
+    const Filter& filter = detector_.filter_;
+    if (const std::uint64_t fingerprint = filter.fingerprint(); fingerprint != head_.filter_fingerprint()) {
+      head_.set_filter(head_.filter() + 1);
+      head_.set_filter_fingerprint(fingerprint);
+      head_.set_distrust("the selection or the exclusions have changed");
+    }
+    const Instant selected_at = instant_at(ledger_.checkpoint() ? ledger_.checkpoint()->selected_at() : 0);
+    if (steady_start_ >= detector_.select_again_at_ && filter.clock_matters(selected_at, start_)) {
+      reading_ = Reading::kEveryDocument;
+    }
   }
 
   Comparison& comparison() {
@@ -132,7 +154,7 @@ class Detector::Run : private Visitor {
         if (scanning_) detector_.source_.throw_if_changed();
       });
     }
-    return comparison_.emplace(ledger_, *outbox_, outcome_.tally);
+    return comparison_.emplace(ledger_, *outbox_, detector_.filter_, scan_reading_, outcome_.tally);
   }
 
   std::string reason_to_compare() const {
@@ -141,7 +163,8 @@ class Detector::Run : private Visitor {
     if (std::string reason = upheaval(*last, database_); !reason.empty()) return reason;
     if (!head_.distrust().empty() && !provisional_cursor_) return head_.distrust();
     const Hundredths age = now() - instant_at(last->compared_at());
-    if (age >= options_.compare_every || age < Hundredths::zero()) return "it was time to";
+    if (age >= options_.compare_every || age < Hundredths::zero() || reading_ == Reading::kEveryDocument)
+      return std::string(kScheduled);
     return {};
   }
 
@@ -164,7 +187,8 @@ class Detector::Run : private Visitor {
     return request;
   }
 
-  ScanResult scan(const ScanRequest& request) {
+  ScanResult scan(const ScanRequest& request, Reading reading) {
+    scan_reading_ = reading;
     deliver();
     comparison_.reset();
     outcome_.failed = 0;
@@ -230,6 +254,11 @@ class Detector::Run : private Visitor {
       next.set_compared_at(stored(now()));
       head_.clear_since_request();
     }
+    if (reading_ == Reading::kEveryDocument) {
+      next.set_selected_at(stored(start_));
+      const auto end = steady_clock::now();
+      detector_.select_again_at_ = end + (kSelectionRest * (end - steady_start_));
+    }
     if (provisional) {
       if (result.listed_all) head_.set_distrust("the last listing may have been incomplete");
       detector_.provisional_cursor_ = std::exchange(result.cursor, {});
@@ -260,7 +289,11 @@ class Detector::Run : private Visitor {
   std::optional<std::string> provisional_cursor_;
   std::unique_ptr<stream::Writer> writer_;
 
+  Instant start_ = now();
+  steady_clock::time_point steady_start_ = steady_clock::now();
   Database database_;
+  Reading reading_ = Reading::kChangedDocuments;
+  Reading scan_reading_ = Reading::kChangedDocuments;
   bool aligned_ = false;
   bool realigned_ = false;
   bool scanning_ = false;
@@ -268,9 +301,14 @@ class Detector::Run : private Visitor {
   std::optional<Comparison> comparison_;
 };
 
-Detector::Detector(DetectorOptions options, Source& source, state::Ledger& ledger, stream::Log& log,
-                   Task& task)
-    : options_(std::move(options)), source_(source), ledger_(ledger), log_(log), task_(task) {}
+Detector::Detector(DetectorOptions options, Source& source, Filter& filter, state::Ledger& ledger,
+                   stream::Log& log, Task& task)
+    : options_(std::move(options)),
+      source_(source),
+      filter_(filter),
+      ledger_(ledger),
+      log_(log),
+      task_(task) {}
 
 Detector::~Detector() = default;
 

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "cdc/detector/filter.h"
 #include "cdc/detector/outcome.h"
 #include "cdc/detector/recovery.h"
 #include "cdc/sources/source.h"
@@ -27,7 +28,8 @@ struct DetectorOptions {
 // Finds what changed in one source and publishes it. For one thread. What it is given must outlive it.
 class Detector {
  public:
-  Detector(DetectorOptions options, Source& source, state::Ledger& ledger, stream::Log& log, Task& task);
+  Detector(DetectorOptions options, Source& source, Filter& filter, state::Ledger& ledger, stream::Log& log,
+           Task& task);
   ~Detector();
 
   // One poll, or a full comparison where a poll cannot be trusted. The checkpoint moves only if it returns;
@@ -43,12 +45,14 @@ class Detector {
 
   DetectorOptions options_;
   Source& source_;
+  Filter& filter_;
   state::Ledger& ledger_;
   stream::Log& log_;
   Task& task_;
 
   std::unique_ptr<stream::Writer> writer_;
   std::optional<std::chrono::steady_clock::time_point> log_checked_at_;
+  std::chrono::steady_clock::time_point select_again_at_;
   // After a successful run on a source that may be incomplete. The ledger stays distrusted, but there is
   // nothing to compare again until the source changes.
   std::optional<std::string> provisional_cursor_;

@@ -10,9 +10,15 @@ using state::instant_at;
 using state::instant_if;
 using state::stored;
 
-std::uint64_t content_hash(const Document& document) {
+std::uint64_t content_hash(Document& document) {
+  // An attachment's digest stands for its content, which is set aside meanwhile.
+  std::vector<std::string> contents;
+  for (Attachment& attachment : *document.mutable_attachments())
+    contents.emplace_back().swap(*attachment.mutable_content());
   thread_local std::string bytes;
   document.SerializeToString(&bytes);
+  for (int i = 0; i < document.attachments_size(); ++i)
+    document.mutable_attachments(i)->mutable_content()->swap(contents[i]);
   return XXH3_64bits(bytes.data(), bytes.size());
 }
 
@@ -42,14 +48,15 @@ void move_to(state::Entry& entry, const Place& place) {
 }
 
 void set_live(state::Head& head, state::Entry& entry) {
-  if (!is_live(entry)) head.set_live_notes(head.live_notes() + 1);
+  if (!is_in_source(entry)) head.set_live_notes(head.live_notes() + 1);
   entry.clear_gone();
   entry.clear_gone_at();
 }
 
 void set_gone(state::Head& head, state::Entry& entry, Deletion::Reason reason, Instant time) {
-  if (is_live(entry)) head.set_live_notes(head.live_notes() - 1);
+  if (is_in_source(entry)) head.set_live_notes(head.live_notes() - 1);
   entry.set_gone(reason);
+  if (is_in_source(entry)) head.set_live_notes(head.live_notes() + 1);
   entry.set_gone_at(stored(time));
 }
 

@@ -9,9 +9,13 @@
 namespace notestream::cdc {
 
 // Equal on every replica for the same revision with the same content.
-std::uint64_t content_hash(const Document& document);
+std::uint64_t content_hash(Document& document);
 
 inline bool is_live(const state::Entry& entry) { return entry.gone() == Deletion::REASON_UNSPECIFIED; }
+// Live, or at least not deleted.
+inline bool is_in_source(const state::Entry& entry) {
+  return is_live(entry) || entry.gone() == Deletion::LEFT_SELECTION;
+}
 
 bool same_revision(const state::Entry& entry, const Note& note);
 void set_revision(state::Entry& entry, const Note& note);

@@ -23,8 +23,8 @@ void raise_version(state::Head& head, std::uint64_t version) {
   head.set_acknowledged_version(head.last_version());
 }
 
-void adopt(state::Head& head, state::Entry& entry, const Event& event) {
-  const Document& document = event.document();
+void adopt(state::Head& head, state::Entry& entry, Event& event) {
+  Document& document = *event.mutable_document();
   const bool deleted = event.operation() == v1::DELETE;
   const std::uint64_t hash = deleted ? 0 : content_hash(document);
   // An event does not say when its note was modified in the file, so other content must be read again.

@@ -65,7 +65,8 @@ state::Ledger& Rig::ledger() {
 }
 
 cdc::Detector& Rig::detector() {
-  return detector_ ? *detector_ : detector_.emplace(options, source, ledger(), log(), task_);
+  return detector_ ? *detector_
+                   : detector_.emplace(options, source, filter_.emplace(filter), ledger(), log(), task_);
 }
 
 void Rig::restart() {

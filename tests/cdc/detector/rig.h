@@ -23,7 +23,7 @@ class Rig {
 
   // One run, and the events that it added to the log.
   std::vector<Event> run();
-  // Forgets all that is not on disk, as a kill does. The next run takes `options` afresh.
+  // Forgets all that is not on disk, as a kill does. The next run takes `options` and `filter` afresh.
   void restart();
 
   std::vector<Event> events();
@@ -41,6 +41,7 @@ class Rig {
   NotesModel model;
   ModelSource source{model};
   cdc::DetectorOptions options{.name = "crm"};
+  cdc::FilterOptions filter;
   cdc::Outcome outcome;  // Of the last run.
 
   // Called before and after the log takes a batch. What it throws is the log's failure.
@@ -53,6 +54,7 @@ class Rig {
   Task task_;
   std::unique_ptr<stream::Log> log_;
   std::optional<state::Ledger> ledger_;
+  std::optional<cdc::Filter> filter_;
   std::optional<cdc::Detector> detector_;
   std::uint64_t reported_version_ = 0;
 };
