@@ -231,6 +231,21 @@ TEST_CASE("the limit is on a document's attachments together", "[attachments]") 
   CHECK(fetched == 2);
 }
 
+TEST_CASE("compressed items that expand without end make only their document unreadable", "[nsf]") {
+  const TempFolder folder;
+  NsfWriter writer(folder / "a.nsf", {.compress_items = true});
+  Document document = memo();
+  for (int i = 0; i < 70; ++i) add_item(document, "Blank", Item::TEXT, 0, std::string(1'000'000, ' '));
+  writer.add(document, kSaved);
+  document.set_unid(memo(1).unid());
+  document.mutable_items()->DeleteSubrange(3, 67);
+  writer.add(document, kSaved);
+  writer.finish();
+  const Scanned scanned(folder / "a.nsf", true);
+  CHECK_THAT(scanned.failures.at(memo().unid()), Catch::Contains("64 MB"));
+  CHECK(scanned.documents.at(document.unid()).items(2).texts(0).size() == 1'000'000);
+}
+
 TEST_CASE("DXL attachments need no size, and any line breaks", "[attachments]") {
   const auto file = [](std::string_view attributes, std::string_view content) {
     const DxlScan scan = scan_dxl_text(fmt::format(

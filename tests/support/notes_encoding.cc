@@ -3,6 +3,7 @@
 #include <unicode/unistr.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/error.h"
 #include "cdc/notes/item_codes.h"
@@ -143,7 +144,20 @@ std::string to_cx(std::string_view bytes) {
     bits |= value << count;
     for (count += width; count >= 8; count -= 8, bits >>= 8U) out += static_cast<char>(bits);
   };
-  for (const char byte : bytes) write(std::uint64_t{static_cast<unsigned char>(byte)} << 1U, 9);
+  while (!bytes.empty()) {
+    write(std::uint64_t{static_cast<unsigned char>(bytes[0])} << 1U, 9);
+    std::size_t run = std::min({bytes.find_first_not_of(bytes[0]), bytes.size(), std::size_t{1} << 23U});
+    if (run > 300) {
+      const unsigned width = std::bit_width(run - 2) - 1;
+      write(0b01, 2);
+      write(1U << (width - 1), width);
+      write(run - 2 - (1U << width), width);
+      write(0b11, 9);  // From 1 byte back.
+    } else {
+      run = 1;
+    }
+    bytes.remove_prefix(run);
+  }
   write(0b00000001'10000000'01, 18 + 7);  // The end mark, and enough to fill the last byte.
   return out;
 }

@@ -27,7 +27,7 @@ void put_at(std::string& out, std::size_t at, Value value) {
 std::uint64_t to_timedate(const Time& time);
 std::string to_lmbcs(std::string_view utf8);
 std::string to_stored_unid(std::string_view text);
-// A valid CX stream that holds only literals.
+// A valid CX stream that holds literals, and a copy for each long run of one byte.
 std::string to_cx(std::string_view bytes);
 
 struct StoredValue {

@@ -190,8 +190,12 @@ Catalog read_catalog(const Storage& storage, const Header& header) {
         {.position = word & ~1U, .first_note_id = index_blocks.u32(), .holds_documents = (word & 1U) == 0});
   }
   std::ranges::sort(catalog.index_blocks, {}, &Catalog::IndexBlock::first_note_id);
-  while (!names.empty()) {
+  // Entries can overlap, so a small table could spell any amount of text.
+  constexpr std::size_t kMostNameBytes = std::size_t{16} << 20U;
+  for (std::size_t bytes = 0; !names.empty();) {
     const std::string_view entry = names.take(10);
+    bytes += entry.size() + u16_at(entry, 4);
+    if (bytes > kMostNameBytes) throw Malformed("its item names take more than 16 MB");
     Catalog::Name name{.default_type = u16_at(entry, 6)};
     notes::append_lmbcs(name.text, slice(text, u32_at(entry, 0), u16_at(entry, 4)));
     catalog.names.push_back(std::move(name));

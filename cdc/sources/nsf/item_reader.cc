@@ -12,6 +12,9 @@ constexpr std::uint16_t kHasDefaultType = 0x0008;
 constexpr std::uint16_t kCompressed = 0x8000;
 constexpr std::size_t kRecordHeaderSize = 68;
 constexpr std::size_t kWindowSize = std::size_t{256} << 10U;
+// A note's compressed items may expand to this much, plus this many times their stored size.
+constexpr std::size_t kFreeExpansionMb = 64;
+constexpr std::size_t kMostExpansion = 100;
 
 // A non-summary record starts with 10 00, its size, and the note's ID, UNID, sequence number and two times.
 void check_owner(std::string_view record, const NoteRecord& note) {
@@ -32,6 +35,7 @@ void ItemReader::read(const NoteRecord& note, const std::function<void(const Sto
   ByteReader summary(slice_from(note.bytes(), kTableStart));
   ByteReader table(summary.take(kEntrySize * note.item_count()));
   find_non_summary(note);
+  may_expand_ = kFreeExpansionMb << 20U;
   const std::vector<Catalog::Name>& names = file_->catalog().names;
   std::uint32_t checksum = 0;
   while (!table.empty()) {
@@ -111,6 +115,13 @@ void ItemReader::unpack(StoredItem& item) {
     // No real file at hand shows whether a type word comes before the size or inside the stream.
     if (!typed && !starts_as_cx(slice_from(item.value, 4))) take_type();
     const std::size_t size = u32_at(item.value, 0);
+    may_expand_ += kMostExpansion * item.value.size();
+    if (size > may_expand_) {
+      throw Malformed(
+          "its compressed items expand to more than {} MB beyond {} times their size, which is the limit",
+          kFreeExpansionMb, kMostExpansion);
+    }
+    may_expand_ -= size;
     plain_.clear();
     append_cx(plain_, item.value.substr(4), std::min(size, kLargestValue));
     if (plain_.size() != size) throw Malformed("a compressed item has the wrong size");

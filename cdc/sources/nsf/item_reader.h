@@ -35,6 +35,7 @@ class ItemReader {
   Bucket bucket_;
   std::string window_;  // Part of a non-summary record, which can be of any size.
   std::string plain_;
+  std::size_t may_expand_ = 0;  // What is left for the compressed items of the note.
   ByteReader non_summary_{{}};
   std::uint64_t unread_offset_ = 0;  // The part of the record that follows `non_summary_`.
   std::uint64_t unread_size_ = 0;
