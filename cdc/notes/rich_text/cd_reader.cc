@@ -21,6 +21,7 @@ constexpr unsigned kControlledSection = 13;
 constexpr unsigned kVersion5Link = 32;
 
 constexpr std::size_t kLinkSize = 40;
+constexpr std::uint32_t kHrefIsFormula = 1;
 
 // Up to the first zero byte.
 std::string string_of(std::string_view lmbcs) {
@@ -100,6 +101,11 @@ Cell table_cell(std::string_view record) {
           .background = (flags & kHasColour) != 0 ? indexed_colour(u16_at(bytes, 16)) : std::nullopt};
 }
 
+// 4 flags (u32), 8 kind, 12 data size, 14 and 16 sizes of two hints, 26 the hints and the data.
+std::string_view href_data(std::string_view bytes) {
+  return slice_from(bytes, std::size_t{26} + u16_at(bytes, 14) + u16_at(bytes, 16));
+}
+
 // A replica ID, a view's UNID and a document's.
 std::string url_of(std::string_view link) {
   if (link.size() < kLinkSize) return {};
@@ -173,7 +179,11 @@ bool CdReader::read_picture(const CdRecord& record) {
     case kCdCaption:
       picture_->caption = string_of(slice(bytes, 28, u16_at(bytes, 4)));
       return true;
-    case kCdHref:  // An image resource of the database's design.
+    case kCdHref:  // An image resource of the database's design: a replica ID, then its name.
+      if (u16_at(bytes, 8) == 3 && (u32_at(bytes, 4) & kHrefIsFormula) == 0 &&
+          picture_->description.empty()) {
+        picture_->description = string_of(slice_from(href_data(bytes), 8));
+      }
       return true;
     default:
       return bitmap_.add(record);
@@ -330,15 +340,13 @@ std::string_view CdReader::listed_link(std::size_t index) const {
   return at < tables_.links.size() ? tables_.links.substr(at, kLinkSize) : "";
 }
 
-// 4 flags (u32), 8 kind, 12 data size, 14 and 16 sizes of two hints, 26 the hints and the data.
 void CdReader::read_href(std::string_view bytes) {
-  constexpr std::uint32_t kIsFormula = 1;
   constexpr std::uint32_t kIsInline = 2;
   flush();
   if (hotspots_.empty() || hotspots_.back().kind != kVersion5Link || hotspots_.back().has_content) return;
   const std::uint32_t flags = u32_at(bytes, 4);
-  if ((flags & kIsFormula) != 0) return;
-  const std::string_view data = slice_from(bytes, std::size_t{26} + u16_at(bytes, 14) + u16_at(bytes, 16));
+  if ((flags & kHrefIsFormula) != 0) return;
+  const std::string_view data = href_data(bytes);
   if (u16_at(bytes, 8) == 1) set_hotspot_link(string_of(data.substr(0, u16_at(bytes, 12))));
   if (u16_at(bytes, 8) == 2)
     set_hotspot_link(url_of((flags & kIsInline) != 0 ? data : listed_link(u16_at(data, 0))));

@@ -4,7 +4,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 namespace notestream::notes {
@@ -14,8 +13,8 @@ constexpr std::string_view kPageStart =
     "<!DOCTYPE html>\n<html><head><meta charset=\"utf-8\"><style>\n"
     "body{font:10pt sans-serif}p{margin:0;white-space:pre-wrap}\n";
 constexpr std::string_view kBlockCss =
-    "table{border-collapse:collapse}td{padding:2px 4px;vertical-align:top}\n"
-    "ul,ol{margin:0;padding:0}summary p{display:inline}\n";
+    "table{border-collapse:collapse;margin:6px 0}td{padding:2px 4px;vertical-align:top}\n"
+    "ul,ol{margin:0;padding:0}summary p{display:inline;margin:0!important}\n";
 
 // By content, whatever was declared. No format here can hold a script.
 std::string_view image_type(std::string_view file) {
@@ -26,7 +25,7 @@ std::string_view image_type(std::string_view file) {
 }
 
 void append_attribute(std::string& html, std::string_view name, std::string_view value) {
-  fmt::format_to(std::back_inserter(html), " {}=\"", name);
+  html += fmt::format(" {}=\"", name);
   append_escaped(html, value);
   html += '"';
 }
@@ -72,9 +71,9 @@ void Renderer::open_list_item(int indent) {
   if (!lists_.empty() && lists_.back().indent == indent && lists_.back().kind != style_.list) close_list();
   const int outer = lists_.empty() ? -1 : lists_.back().indent;
   if (outer < indent && lists_.size() < kDeepestNesting) {
-    fmt::format_to(std::back_inserter(out()), "<{} style=\"list-style-type:{};margin-left:{}px\"><li>",
-                   list_tag(style_.list), list_marker_css(style_.list),
-                   std::max(indent - std::max(outer, 0), kMarkerWidth) / kTwipsPerPixel);
+    out() += fmt::format("<{} style=\"list-style-type:{};margin-left:{}px\"><li>", list_tag(style_.list),
+                         list_marker_css(style_.list),
+                         std::max(indent - std::max(outer, 0), kMarkerWidth) / kTwipsPerPixel);
     lists_.push_back({.kind = style_.list, .indent = indent});
   } else {
     if (outer < indent) allowance_->tally->add(kLayoutsSimplified);
@@ -98,9 +97,8 @@ void Renderer::open_paragraph() {
   html += style_.right_to_left ? "<p dir=\"rtl\"" : "<p";
   if (margin != 0 || first_line != 0 || style_.alignment != Alignment::kLeft) {
     html += " style=\"";
-    if (margin != 0) fmt::format_to(std::back_inserter(html), "margin-left:{}px;", margin / kTwipsPerPixel);
-    if (first_line != 0)
-      fmt::format_to(std::back_inserter(html), "text-indent:{}px;", first_line / kTwipsPerPixel);
+    if (margin != 0) html += fmt::format("margin-left:{}px;", margin / kTwipsPerPixel);
+    if (first_line != 0) html += fmt::format("text-indent:{}px;", first_line / kTwipsPerPixel);
     if (style_.alignment == Alignment::kRight) html += "text-align:right;";
     if (style_.alignment == Alignment::kCentred) html += "text-align:center;";
     if (style_.alignment == Alignment::kJustified) html += "text-align:justify;";
@@ -119,7 +117,7 @@ void Renderer::open_link() {
     return;
   }
   close_span();
-  fmt::format_to(std::back_inserter(out()), "<a {}>", target.attribute);
+  out() += fmt::format("<a {}>", target.attribute);
   link_open_ = true;
 }
 
@@ -154,7 +152,7 @@ void Renderer::close_paragraph() {
 }
 
 void Renderer::close_list() {
-  fmt::format_to(std::back_inserter(out()), "</li></{}>\n", list_tag(lists_.back().kind));
+  out() += fmt::format("</li></{}>\n", list_tag(lists_.back().kind));
   lists_.pop_back();
 }
 
@@ -204,7 +202,7 @@ void Renderer::picture(Picture picture) {
     const XXH128_hash_t hash = XXH3_128bits(picture.file.data(), picture.file.size());
     std::string id = fmt::format("{:016x}{:016x}@notestream", hash.high64, hash.low64);
     std::string& html = content();
-    fmt::format_to(std::back_inserter(html), R"(<img src="cid:{}" style="max-width:100%")", id);
+    html += fmt::format(R"(<img src="cid:{}" style="max-width:100%")", id);
     append_attribute(html, "alt", picture.description);
     if (picture.width >= kTwipsPerPixel)
       append_attribute(html, "width", std::to_string(picture.width / kTwipsPerPixel));

@@ -64,9 +64,9 @@ void append_css(std::string& html, const TextStyle& style) {
     html += has(TextStyle::kSuperscript) ? "vertical-align:super;" : "vertical-align:sub;";
     points -= points / 4;
   }
-  if (points != kDefaultPoints) fmt::format_to(std::back_inserter(html), "font-size:{}pt;", points);
+  if (points != kDefaultPoints) html += fmt::format("font-size:{}pt;", points);
   if (style.colour.value_or(0) != 0) {
-    fmt::format_to(std::back_inserter(html), "color:#{:06x};", style.colour.value_or(0));
+    html += fmt::format("color:#{:06x};", style.colour.value_or(0));
   }
   if (has(TextStyle::kBold)) html += "font-weight:bold;";
   if (has(TextStyle::kItalic)) html += "font-style:italic;";

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 #include <utility>
 
 namespace notestream::notes {
@@ -29,14 +28,13 @@ void drop_covered(std::vector<Cell>& cells) {
 }
 
 void append_cell(std::string& html, const Cell& cell) {
-  const auto out = std::back_inserter(html);
   html += "<td";
-  if (cell.rows > 1) fmt::format_to(out, " rowspan=\"{}\"", cell.rows);
-  if (cell.columns > 1) fmt::format_to(out, " colspan=\"{}\"", cell.columns);
+  if (cell.rows > 1) html += fmt::format(" rowspan=\"{}\"", cell.rows);
+  if (cell.columns > 1) html += fmt::format(" colspan=\"{}\"", cell.columns);
   html += " style=\"";
   if (cell.has_border) html += "border:1px solid #888;";
-  if (cell.width > 0 && cell.columns == 1) fmt::format_to(out, "width:{}px;", cell.width / kTwipsPerPixel);
-  if (cell.background) fmt::format_to(out, "background:#{:06x};", *cell.background);
+  if (cell.width > 0 && cell.columns == 1) html += fmt::format("width:{}px;", cell.width / kTwipsPerPixel);
+  if (cell.background) html += fmt::format("background:#{:06x};", *cell.background);
   html += "\">";
   html += cell.html;
   html += "</td>";
