@@ -53,6 +53,12 @@ File File::open_or_create(const std::filesystem::path& path) {
   return {path, descriptor};
 }
 
+File File::create_new(const std::filesystem::path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, kOwnerOnly);
+  if (descriptor < 0) fail_on(path, "create");
+  return {path, descriptor};
+}
+
 File File::temporary(const std::filesystem::path& folder) {
   std::string name = folder / "scratch-XXXXXX";
   const int descriptor = ::mkostemp(name.data(), O_CLOEXEC);

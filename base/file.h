@@ -14,6 +14,8 @@ class File {
   static File open_to_read(const std::filesystem::path& path);
   // Opens for reading and writing; a new file belongs to its owner alone.
   static File open_or_create(const std::filesystem::path& path);
+  // The same, but fails if anything has that name, even a symbolic link.
+  static File create_new(const std::filesystem::path& path);
   // A file without a name in `folder`, which is gone when it is closed or the process dies.
   static File temporary(const std::filesystem::path& folder);
 

@@ -24,6 +24,12 @@ void set_on_delete(Settings& settings, Text text) {
       text, {{"null", OnDelete::kNull}, {"delete", OnDelete::kDelete}, {"keep", OnDelete::kKeep}});
 }
 
+void set_format(Settings& settings, Text text) {
+  using enum ExportFormat;
+  settings.format =
+      parse_choice<ExportFormat>(text, {{"eml", kEml}, {"files", kFiles}, {"profiles", kProfiles}});
+}
+
 void set_interval(Settings& settings, Text text) {
   settings.interval = parse_duration(text);
   if (settings.interval.count() == 0) throw UsageError("it must be 1ms or more");
@@ -92,6 +98,10 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) {
        s.detector.batch_size = static_cast<std::size_t>(parse_count(text, 1, 100'000));
      }},
+    {"format", kExport, "eml|files|profiles", "Documents as messages, attachments, or profiles as text",
+     set_format},
+    {"out", kExport, "DIR", "The folder to write into",
+     [](Settings& s, Text text) { s.out = required(text); }},
     {"json", kProgram, "", "Print the result as one JSON object",
      [](Settings& s, Text text) { s.json = parse_switch(text); }},
     {"log-level", kProgram, "LEVEL", "debug, info, warning, error or off (default: info)",

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -15,6 +16,8 @@
 
 namespace notestream::app {
 
+enum class ExportFormat : std::uint8_t { kEml, kFiles, kProfiles };
+
 // Everything that a user can set, for one source and one target.
 struct Settings {
   std::string name;
@@ -23,6 +26,8 @@ struct Settings {
   bool json = false;
   std::chrono::milliseconds interval = std::chrono::seconds(1);
   std::string log_level = "info";
+  std::optional<ExportFormat> format;
+  std::filesystem::path out;
 
   cdc::SourceOptions source;
   cdc::FilterOptions filter;
@@ -47,6 +52,7 @@ enum Part : std::uint16_t {
   kDetector = 1U << 5U,
   kSink = 1U << 6U,
   kFilter = 1U << 7U,
+  kExport = 1U << 8U,
 };
 
 struct Setting {

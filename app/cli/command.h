@@ -31,6 +31,7 @@ Command apply_command();
 Command tail_command();
 Command resync_command();
 Command since_command();
+Command export_command();
 
 // The whole program. Returns its exit status.
 int run_command_line(int argc, const char* const* argv, const std::stop_token& stop);

@@ -51,6 +51,14 @@ void print_json(const Summary& summary, const char* error) {
   print(json);
 }
 
+void print_remarks(const Tally& remarks) {
+  for (const auto& [key, count] : remarks.counts()) {
+    std::string phrase = key;
+    std::ranges::replace(phrase, '_', ' ');
+    fmt::print("  {}: {}\n", phrase, count);
+  }
+}
+
 void print_text(const Summary& summary) {
   const auto& [settings, activity, detector, sink, seconds] = summary;
   const cdc::Changes& changes = activity.captured.changes;
@@ -65,12 +73,7 @@ void print_text(const Summary& summary) {
   if (sink)
     fmt::print("  events applied to {}: {}\n", sinks::describe_target(settings.sink.url),
                activity.applied.events);
-  const Tally remarks = summary.remarks();
-  for (const auto& [key, count] : remarks.counts()) {
-    std::string phrase = key;
-    std::ranges::replace(phrase, '_', ' ');
-    fmt::print("  {}: {}\n", phrase, count);
-  }
+  print_remarks(summary.remarks());
 }
 
 }  // namespace
@@ -102,6 +105,25 @@ void run_with_summary(const Call& call, unsigned parts, const std::function<void
     throw;
   }
   report(nullptr);
+}
+
+void print_exported(const Settings& settings, const Exported& exported, const char* error) {
+  if (settings.json) {
+    Json json{{"name", settings.name},
+              {"out", settings.out.string()},
+              {"documents", exported.documents},
+              {"written", exported.written},
+              {"already_there", exported.already_there},
+              {"failed", exported.failed},
+              {"counts", exported.tally.counts()}};
+    if (error != nullptr) json["error"] = error;
+    print(json);
+  } else if (error == nullptr || exported.written + exported.already_there + exported.failed > 0) {
+    fmt::print("{}: {} documents exported to {}, {} failed\n  files written: {}\n", settings.name,
+               exported.documents, settings.out.string(), exported.failed, exported.written);
+    if (exported.already_there > 0) fmt::print("  files already there: {}\n", exported.already_there);
+    print_remarks(exported.tally);
+  }
 }
 
 void print_since(const Settings& settings, std::optional<Instant> since) {

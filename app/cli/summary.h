@@ -4,12 +4,16 @@
 
 #include "app/agent/activity.h"
 #include "app/cli/command.h"
+#include "app/reports/export.h"
 
 namespace notestream::app {
 
 // Runs `work` under a progress bar, and prints the closing summary, also when `work` throws. `parts` says
 // whether it covers the detector, the sink or both.
 void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work);
+
+// `error` is null after a success.
+void print_exported(const Settings& settings, const Exported& exported, const char* error);
 
 // The since-timestamp alone.
 void print_since(const Settings& settings, std::optional<Instant> since);
