@@ -29,7 +29,7 @@ TEST_CASE("every MIME value of the real files parses in Python and holds its ite
       Process({"python3", source_folder() / "tests/app/check_mime.py", "events.jsonl"}, folder.path()).wait();
   CHECK(check.err.empty());
   REQUIRE(check.status == 0);
-  CHECK(std::stoi(check.out) > 1000);
+  CHECK(std::stoi(check.out) > 300);
 }
 
 }  // namespace

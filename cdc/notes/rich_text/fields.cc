@@ -13,6 +13,12 @@ namespace {
 // So that a small note cannot multiply a large file.
 constexpr int kMostUsesOfFile = 4;
 
+// As in the headers of a multipart that a program wrote through Notes' API.
+bool lacks_blank_line(std::string_view head) {
+  return head.find(':') != std::string_view::npos && head.ends_with('\n') && !head.ends_with("\n\n") &&
+         !head.ends_with("\n\r\n");
+}
+
 NoteTables tables_of(const Document& document) {
   NoteTables tables;
   for (const Item& item : document.items()) {
@@ -76,8 +82,14 @@ void RichTextFields::join(Document& document) {
 
 std::string RichTextFields::mime_stream(const std::vector<Part>& parts) {
   std::string stream;
+  bool after_file = false;
   for (const Part& part : parts) {
+    // The line break before a boundary is stored with the body before it, unless that is a file.
+    if (part.head.starts_with("--") && !stream.empty() && (after_file || !stream.ends_with('\n')))
+      stream += "\r\n";
+    after_file = part.body_is_file_name;
     stream += part.head;
+    if (part.body.empty() && lacks_blank_line(part.head)) stream += "\r\n";
     if (!part.body_is_file_name) {
       stream += part.body;
       continue;

@@ -51,8 +51,9 @@ struct Stored {
 };
 
 std::string html_of_xml(const std::string& xml) {
-  const auto scan = testing::scan_dxl_text("<document><item name='Body'><richtext>" + xml +
-                                           "</richtext></item></document>");
+  const auto scan =
+      testing::scan_dxl_text("<document><noteinfo unid='" + std::string(32, '1') +
+                             "'/><item name='Body'><richtext>" + xml + "</richtext></item></document>");
   return decoded(find_item(scan.documents.at(0), "Body")->mime());
 }
 
@@ -180,17 +181,18 @@ TEST_CASE("rich text: native MIME gets its stored bodies, and can lose its files
     file.set_name(name);
     file.set_content(content);
   };
-  add("Content-Type: multipart/mixed; boundary=b\r\n\r\n", "", "");
+  add("Content-Type: multipart/mixed; boundary=b\r\n", "", "");
   add("--b\r\nContent-Type: text/plain; charset=iso-8859-1\r\n\r\n", "body", "Gr\xFCn");
   add("\r\n--b\r\nContent-Type: image/gif\r\nContent-ID: <a>\r\nContent-Transfer-Encoding: base64\r\n\r\n",
       "a.gif", "R0lGOA==");
   add("\r\n--b\r\nContent-Type: application/pdf\r\nContent-Transfer-Encoding: base64\r\n\r\n", "a.pdf",
       "%PDF-1");
-  add("\r\n--b--\r\n", "", "");
+  add("--b--\r\n", "", "");
   builder.finish(DocumentBuilder::NoteKind::kDocument);
   CHECK(document.items(0).texts(0) == "Grün");
   std::string mime = document.items(0).mime();
-  CHECK_THAT(mime, Contains("R3L8bg==") && Contains("R0lGOA==") && Contains("JVBERi0x"));
+  CHECK_THAT(mime,
+             Contains("R3L8bg==") && Contains("R0lGOA==") && Contains("JVBERi0x") && Contains("\r\n--b--"));
   remove_attached_files(mime);
   CHECK_THAT(mime, Contains("R3L8bg==") && Contains("R0lGOA==") && !Contains("JVBERi0x"));
 }
