@@ -68,14 +68,20 @@ constexpr std::string_view kHtmlHeaders =
 void append_encoded(std::string& out, std::string_view bytes, GMimeContentEncoding encoding) {
   GMimeEncoding state;
   g_mime_encoding_init_encode(&state, encoding);
-  std::string encoded(g_mime_encoding_outlen(&state, bytes.size()), '\0');
-  encoded.resize(g_mime_encoding_flush(&state, bytes.data(), bytes.size(), encoded.data()));
-  std::string_view rest = encoded;
-  for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
-    out.append(rest.substr(0, end)).append("\r\n");
-    rest.remove_prefix(end + 1);
+  // In pieces, as GMime asks for room for the worst case.
+  constexpr std::size_t kPiece = 16'384;
+  std::string encoded(g_mime_encoding_outlen(&state, std::min(bytes.size(), kPiece) + 128), '\0');
+  while (!bytes.empty()) {
+    const std::string_view piece = bytes.substr(0, kPiece);
+    bytes.remove_prefix(piece.size());
+    const auto encode = bytes.empty() ? g_mime_encoding_flush : g_mime_encoding_step;
+    std::string_view rest(encoded.data(), encode(&state, piece.data(), piece.size(), encoded.data()));
+    for (std::size_t end = rest.find('\n'); end != std::string_view::npos; end = rest.find('\n')) {
+      out.append(rest.substr(0, end)).append("\r\n");
+      rest.remove_prefix(end + 1);
+    }
+    out += rest;
   }
-  out += rest;
 }
 
 bool is_base64(std::string_view text) {
@@ -248,6 +254,7 @@ std::string pack_html(std::string_view html, const std::vector<InlineImage>& ima
     mime =
         "Content-Type: multipart/related; type=\"text/html\"; boundary=\"=_related\"\r\n\r\n--=_related\r\n";
   }
+  mime.reserve(kHtmlHeaders.size() + html.size() + (html.size() / 4));
   mime += kHtmlHeaders;
   append_encoded(mime, html, GMIME_CONTENT_ENCODING_QUOTEDPRINTABLE);
   for (const InlineImage& image : images) {

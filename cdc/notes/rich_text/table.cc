@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <utility>
+#include <tuple>
 
 namespace notestream::notes {
 namespace {
@@ -45,13 +45,16 @@ void append_cell(std::string& html, const Cell& cell) {
 void append_table(std::string& html, std::vector<Cell> cells) {
   if (cells.empty()) return;
   drop_covered(cells);
-  std::ranges::stable_sort(cells, {}, [](const Cell& cell) { return std::pair(cell.row, cell.column); });
+  std::vector<const Cell*> ordered;
+  ordered.reserve(cells.size());
+  for (const Cell& cell : cells) ordered.push_back(&cell);
+  std::ranges::sort(ordered, {}, [](const Cell* cell) { return std::tuple(cell->row, cell->column, cell); });
   html += "<table><tr>";
-  unsigned row = cells.front().row;
-  for (const Cell& cell : cells) {
+  unsigned row = ordered.front()->row;
+  for (const Cell* cell : ordered) {
     // A row that merged cells cover whole still counts in their spans.
-    for (; row < cell.row; ++row) html += "</tr>\n<tr>";
-    append_cell(html, cell);
+    for (; row < cell->row; ++row) html += "</tr>\n<tr>";
+    append_cell(html, *cell);
   }
   html += "</tr></table>\n";
 }
