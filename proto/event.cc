@@ -33,6 +33,13 @@ const Item* find_item(const Document& document, std::string_view name) {
   return nullptr;
 }
 
+void add_time(Item& item, const Time& time) {
+  time.append_to(*item.add_times());
+  if (time.utc_offset.count() == 0) return;
+  item.mutable_utc_offsets()->Resize(item.times_size() - 1, 0);
+  item.add_utc_offsets(static_cast<std::int32_t>(time.utc_offset.count()));
+}
+
 bool same_place(const Place& a, const Place& b) {
   return a.kind() == b.kind() && same_name(a.form(), b.form());
 }

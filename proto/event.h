@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "notestream/v1/change.pb.h"
+#include "proto/time.h"
 
 namespace notestream {
 
@@ -22,6 +23,9 @@ bool parse_event(std::string_view bytes, Event& event);
 
 // The first item of that name, in any case, or null.
 const Item* find_item(const Document& document, std::string_view name);
+
+// Appends to `times` and `utc_offsets`.
+void add_time(Item& item, const Time& time);
 
 bool same_place(const Place& a, const Place& b);
 

@@ -18,6 +18,8 @@ using Instant = std::chrono::sys_time<Hundredths>;
 struct Time {
   std::optional<std::chrono::sys_days> date;
   std::optional<Hundredths> clock;  // Since midnight, and under a day.
+  // Of the zone in which an instant was written. It is no part of the value.
+  std::chrono::minutes utc_offset{};
 
   static Time of(Instant instant);
   // Reads exactly what append_to() writes.
@@ -31,7 +33,7 @@ struct Time {
   void append_to(std::string& out) const;
   std::string text() const;
 
-  bool operator==(const Time&) const = default;
+  bool operator==(const Time& other) const { return date == other.date && clock == other.clock; }
 };
 
 // The agent's clock. It never decides what has changed in a source.

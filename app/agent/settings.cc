@@ -84,7 +84,7 @@ const auto kSettings = std::to_array<Setting>({
     {"exclude-item", kFilter, "PATTERN,...", "Leave out these items",
      [](Settings& s, Text text) { append_list(s.filter.exclude_items, text); }, true},
     {"no-attachments", kFilter, "", "Leave out attached files",
-     [](Settings& s, Text text) { s.source.attachments = s.filter.attachments = !parse_switch(text); }},
+     [](Settings& s, Text text) { s.filter.attachments = !parse_switch(text); }},
     {"include-secrets", kFilter, "", "Keep a Domino Directory's password hashes and ID files",
      [](Settings& s, Text text) { s.filter.include_secrets = parse_switch(text); }},
     {"accept-missing", kDetector, "", "Delete missing documents even when they are more than a tenth",
@@ -125,6 +125,8 @@ void Settings::complete() {
     throw UsageError("-X sets a Kafka property, and needs --brokers");
   }
   detector.name = log.source = sink.source = name;
+  // A formula can ask about the attachments that are then left out.
+  source.attachments = filter.attachments || !filter.select.empty();
   source.scratch = folder().path();
   log.folder = folder().log();
   if (!sink.url.empty()) sinks::check_target_url(sink.url);

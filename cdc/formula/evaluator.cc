@@ -20,14 +20,17 @@ Value value_of(const Item& item, Arena& arena) {
     return Value::error();
   }
   ListBuilder list(arena, value_count(item));
-  const auto add_time = [&list](std::string_view text) {
-    const std::optional<Time> time = Time::parse(text);
+  const auto add_time = [&list](std::string_view text, int utc_offset = 0) {
+    std::optional<Time> time = Time::parse(text);
     if (!time) list.add_all(Value::error());
+    if (time) time->utc_offset = std::chrono::minutes(utc_offset);
     if (time && *time != Time{}) list.add(*time);
   };
   for (const std::string& text : item.texts()) list.add(std::string_view(text));
   for (const double number : item.numbers()) list.add(number);
-  for (const std::string& time : item.times()) add_time(time);
+  for (int i = 0; i < item.times_size(); ++i) {
+    add_time(item.times(i), i < item.utc_offsets_size() ? item.utc_offsets(i) : 0);
+  }
   for (const v1::NumberRange& range : item.number_ranges()) {
     list.add(range.start());
     list.add(range.end());

@@ -22,6 +22,7 @@ void keep_bytes(Item& item, Item::Type kind, std::uint16_t type, std::string_vie
   item.clear_texts();
   item.clear_numbers();
   item.clear_times();
+  item.clear_utc_offsets();
   item.clear_number_ranges();
   item.clear_time_ranges();
   item.set_type(kind);
@@ -34,10 +35,10 @@ ByteReader exactly(std::size_t size, std::string_view value) {
   return ByteReader(value);
 }
 
-void read_time(ByteReader& reader, std::string& out) {
+Time read_time(ByteReader& reader) {
   const std::optional<Time> time = decode_timedate(reader.u64());
   if (!time) throw Malformed("a time of day is out of range");
-  time->append_to(out);
+  return *time;
 }
 
 // A count of values, a count of ranges, the values, the ranges: 8 bytes for each number or time.
@@ -65,18 +66,18 @@ void decode_number_list(Item& item, std::string_view value) {
 void decode_time_list(Item& item, std::string_view value) {
   item.set_type(Item::TIME_LIST);
   read_list(
-      value, [&](ByteReader& reader) { read_time(reader, *item.add_times()); },
+      value, [&](ByteReader& reader) { add_time(item, read_time(reader)); },
       [&](ByteReader& reader) {
         v1::TimeRange& range = *item.add_time_ranges();
-        read_time(reader, *range.mutable_start());
-        read_time(reader, *range.mutable_end());
+        read_time(reader).append_to(*range.mutable_start());
+        read_time(reader).append_to(*range.mutable_end());
       });
 }
 
 void decode_time(Item& item, std::string_view value) {
   item.set_type(Item::TIME);
   ByteReader reader = exactly(8, value);
-  read_time(reader, *item.add_times());
+  add_time(item, read_time(reader));
 }
 
 void decode_references(Item& item, std::string_view value) {

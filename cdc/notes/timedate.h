@@ -8,7 +8,8 @@
 // A TIMEDATE, read as one little-endian word:
 //   bits 0-31   hundredths since midnight UTC, or all ones for no time
 //   bits 32-55  Julian day in UTC, or all ones for no date
-//   bits 56-63  the writer's zone, which does not shift the value
+//   bits 56-63  the writer's zone, which does not shift the value: 4 bits of hours, 2 of quarter hours, 1 for
+//               east of Greenwich and 1 for having summer time
 namespace notestream::notes {
 
 // Nothing when the time of day is out of range.
@@ -25,6 +26,11 @@ inline std::optional<Time> decode_timedate(std::uint64_t stored) {
     time.clock = Hundredths(clock);
   }
   if (day != kNoDay) time.date = std::chrono::sys_days(std::chrono::days(day - kJulianDayOf1970));
+  if (time.is_instant()) {
+    const auto zone = static_cast<std::uint32_t>(stored >> 56U);
+    const std::chrono::minutes offset(((zone & 0x0FU) * 60) + (((zone >> 4U) & 3U) * 15));
+    time.utc_offset = (zone & 0x40U) != 0 ? offset : -offset;
+  }
   return time;
 }
 

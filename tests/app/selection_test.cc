@@ -31,6 +31,16 @@ TEST_CASE("a formula that cannot be used is refused before anything is read") {
   CHECK_THAT(refused.err, Contains(named));
 }
 
+TEST_CASE("a formula sees a time's own zone, and attachments that are left out") {
+  const auto space = Workspace::create();
+  const std::string items =
+      "<item name='At'><datetime>20231231T233000,00-05</datetime></item>"
+      "<item name='$FILE'><object><file name='a.txt'><filedata>YQ==</filedata></file></object></item>";
+  const Arguments options = {"--select", "@Year(At) = 2023 & @Attachments = 1", "--no-attachments"};
+  CHECK(sync(*space, document('A', "form='Task'", items), options).changes() == "1 0 0");
+  CHECK(space->sql->cell("SELECT count(*) FROM _attachments") == "0");
+}
+
 TEST_CASE("a row is nulled out when its document leaves the selection") {
   const auto space = Workspace::create();
   const Arguments options = {"--select", R"(Status = "open")", "--exclude-item", "tmp*, Cost"};

@@ -26,10 +26,15 @@ unsigned day_of_month(chrono::sys_days day) {
 }
 unsigned weekday(chrono::sys_days day) { return chrono::weekday(day).c_encoding() + 1; }
 
-template <auto kPart>
+// The vendor's help has @Year alone use the zone that the value was written in.
+enum class InZone : std::uint8_t { kOfFormula, kOfValue };
+
+template <auto kPart, InZone kZone = InZone::kOfFormula>
 Value date_part(Evaluator& evaluator, Arguments in) {
   return list_of(evaluator, in[0].size(), [&](std::size_t i) {
-    const Time wall = evaluator.zone().to_wall(in[0].time(i));
+    const Time& time = in[0].time(i);
+    const bool own_zone = kZone == InZone::kOfValue && time.utc_offset.count() != 0;
+    const Time wall = own_zone ? Time::of(time.instant() + time.utc_offset) : evaluator.zone().to_wall(time);
     return wall.date ? static_cast<double>(kPart(*wall.date)) : -1.0;
   });
 }
@@ -122,7 +127,7 @@ constexpr auto kFunctions = std::to_array<Function>({
     // The text may be "Today".
     {.name = "@TextToTime", .parameters = "T", .apply = text_to_time, .clock = ClockUse::kDate},
     {.name = "@ToTime", .parameters = "A", .apply = text_to_time, .clock = ClockUse::kDate},
-    {.name = "@Year", .parameters = "D", .apply = date_part<year>, .reads_date_only = true},
+    {.name = "@Year", .parameters = "D", .apply = date_part<year, InZone::kOfValue>, .reads_date_only = true},
     {.name = "@Month", .parameters = "D", .apply = date_part<month>, .reads_date_only = true},
     {.name = "@Day", .parameters = "D", .apply = date_part<day_of_month>, .reads_date_only = true},
     {.name = "@Weekday", .parameters = "D", .apply = date_part<weekday>, .reads_date_only = true},

@@ -252,7 +252,7 @@ bool ItemReader::add_time() {
   if (!parsed) return false;
   if (parsed->lacks_zone) note(kNoZone);
   if (pair_ends_ < 0) {
-    parsed->time.append_to(*item_->add_times());
+    notestream::add_time(*item_, parsed->time);
   } else if (pair_ends_ == 0) {
     parsed->time.append_to(*item_->add_time_ranges()->mutable_start());
   } else {
@@ -265,6 +265,7 @@ void ItemReader::keep_as_error(Item& item, std::string_view spelling) {
   item.clear_numbers();
   item.clear_number_ranges();
   item.clear_times();
+  item.clear_utc_offsets();
   item.clear_time_ranges();
   item.set_type(Item::ERROR);
   item.mutable_raw()->assign(spelling);

@@ -115,6 +115,7 @@ std::optional<DateTime> parse_datetime(std::string_view text) {
     if (time.date) {
       result.lacks_zone = !offset;
       time = Time::of(time.instant() - offset.value_or(chrono::minutes(0)));
+      time.utc_offset = offset.value_or(chrono::minutes(0));
     }
   }
   return scan.at_end() && !scan.failed() ? std::optional(result) : std::nullopt;

@@ -20,7 +20,12 @@ std::vector<json> read_lines(const std::filesystem::path& path) {
 json as_list(const json& value) { return value.is_array() ? value : json::array({value}); }
 
 Time time_of(const std::string& iso) {
-  if (iso.find('T') != std::string::npos) return Time::of(parse_typed_instant(iso).value());
+  if (iso.find('T') != std::string::npos) {
+    Time time = Time::of(parse_typed_instant(iso).value());
+    time.utc_offset = std::chrono::round<std::chrono::minutes>(
+        parse_typed_instant(iso.substr(0, 19)).value() - time.instant());
+    return time;
+  }
   return Time::parse(iso[2] == ':' ? iso + ".00" : iso).value();
 }
 
@@ -38,7 +43,7 @@ Document document_of(const json& example) {
                                         : Item::TIME_LIST);
       if (value.is_string()) item.add_texts(value.get<std::string>());
       if (value.is_number()) item.add_numbers(value.get<double>());
-      if (value.is_object()) item.add_times(time_of(value["datetime"]).text());
+      if (value.is_object()) add_time(item, time_of(value["datetime"]));
     }
   }
   if (note.value("response", false)) document.set_parent_unid(std::string(32, 'A'));
@@ -46,12 +51,6 @@ Document document_of(const json& example) {
     set_timestamp(*document.mutable_created(), time_of(note["created"]).instant());
   for (int i = 0; i < note.value("attachments", 0); ++i) document.add_attachments();
   return document;
-}
-
-// A Document holds instants in UTC, without the zone that they were saved in. So a case about a value's own
-// zone runs with that zone as the formula's.
-std::string zone_of(const json& example) {
-  return example["fields"].dump().find("-05:00") != std::string::npos ? "America/New_York" : "UTC";
 }
 
 TEST_CASE("every real selection formula compiles and runs") {
@@ -73,7 +72,7 @@ TEST_CASE("the formula cases give their expected values") {
   CHECK(examples.size() == 181);
   for (const json& example : examples) {
     INFO(example.dump());
-    Evaluator evaluator(example["formula"].get<std::string>(), {.time_zone = zone_of(example)});
+    Evaluator evaluator(example["formula"].get<std::string>(), {});
     const Document document = document_of(example);
     const Value value = evaluator.run(document, time_of(example.value("now", "2001-01-01")).instant());
     std::vector<Element> expected;
