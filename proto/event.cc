@@ -22,8 +22,8 @@ bool parse_event(std::string_view bytes, Event& event) {
     throw Error("an event has format {}, and this notestream reads up to {}: upgrade it", event.format(),
                 kEventFormat);
   }
-  return event.format() == kEventFormat && event.operation() != v1::OPERATION_UNSPECIFIED &&
-         Unid::parse(event.document().unid()).has_value();
+  if (event.format() != kEventFormat || event.operation() == v1::OPERATION_UNSPECIFIED) return false;
+  return event.operation() == v1::HEARTBEAT || Unid::parse(event.document().unid()).has_value();
 }
 
 const Item* find_item(const Document& document, std::string_view name) {

@@ -18,7 +18,7 @@ using v1::Place;
 inline constexpr std::uint32_t kEventFormat = 1;
 
 // Replaces `event` and reuses its memory, which is twice as fast as a fresh message. False when the bytes are
-// not an event with an operation and a valid UNID. Throws Error for an event of a newer format.
+// neither a heartbeat nor an event with a valid UNID. Throws Error for an event of a newer format.
 bool parse_event(std::string_view bytes, Event& event);
 
 // The first item of that name, in any case, or null.

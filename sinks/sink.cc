@@ -50,7 +50,7 @@ class Sink::Impl {
   const Progress& progress() const { return progress_; }
 
   // This thread decodes one batch while another writes the one before.
-  void drain(stream::Reader& reader, Task& task, Applied& applied) {
+  void drain(stream::EventReader& reader, Task& task, Applied& applied) {
     std::future<Applied> writing;
     std::uint64_t read = 0;
     const auto finish_writing = [&] {
@@ -62,7 +62,7 @@ class Sink::Impl {
         Batch& batch = batches_[turn % batches_.size()];
         const bool more = fill(batch, reader, task, max_bytes);
         finish_writing();
-        task.report(read, read + batch.counts().events + reader.pending());
+        task.report(read, read + batch.counts().events + reader.records().pending());
         if (batch.counts().events == 0) break;
         read += batch.counts().events;
         const bool large = batch.full(2 * kBatchBytes);
@@ -78,7 +78,7 @@ class Sink::Impl {
       throw;
     }
     finish_writing();
-    task.report(read, read + reader.pending());
+    task.report(read, read + reader.records().pending());
   }
 
   std::uint64_t highest_version() {
@@ -143,16 +143,19 @@ class Sink::Impl {
   }
 
   // False when the reader has no more, or the task is stopped.
-  bool fill(Batch& batch, stream::Reader& reader, const Task& task, std::size_t max_bytes) {
+  bool fill(Batch& batch, stream::EventReader& reader, const Task& task, std::size_t max_bytes) {
     batch.clear();
     while (!batch.full(max_bytes) && !task.stop_requested()) {
-      const std::optional<stream::Record> record = reader.next();
-      if (!record) break;
-      if (!parse_event(record->value, event_)) {
+      using Kind = stream::EventReader::Entry::Kind;
+      const auto entry = reader.next(event_);
+      if (!entry) break;
+      if (entry->kind == Kind::kHeartbeat) continue;
+      if (entry->kind == Kind::kUndecodable) {
         throw Error(
             "the record at offset {} of partition {} in the log of '{}' is not an event: only notestream may "
             "write to that log",
-            static_cast<std::int64_t>(record->offset), static_cast<int>(record->partition), options_.source);
+            static_cast<std::int64_t>(entry->record.offset), static_cast<int>(entry->record.partition),
+            options_.source);
       }
       batch.add(event_);
     }
@@ -195,7 +198,7 @@ Sink::~Sink() = default;
 
 stream::Bookmark Sink::bookmark() const { return impl_->progress().bookmark; }
 
-void Sink::drain(stream::Reader& reader, Task& task, Applied& applied) {
+void Sink::drain(stream::EventReader& reader, Task& task, Applied& applied) {
   impl_->drain(reader, task, applied);
 }
 

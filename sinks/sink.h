@@ -9,7 +9,7 @@
 #include "base/task.h"
 #include "proto/event.h"
 #include "proto/unid.h"
-#include "stream/log.h"
+#include "stream/event_reader.h"
 
 namespace notestream::sinks {
 
@@ -47,7 +47,7 @@ class Sink {
 
   // Applies batches until the reader has no more or the task is stopped. Each batch's rows and bookmark are
   // one transaction. Throws Error for an event with another replica ID than the tables record.
-  void drain(stream::Reader& reader, Task& task, Applied& applied);
+  void drain(stream::EventReader& reader, Task& task, Applied& applied);
 
   // For starting over with another log: what the tables hold now, and where to go on.
   std::string replica_id() const;

@@ -55,7 +55,11 @@ class EventBatch {
 
  private:
   std::string buffer_;
-  std::vector<std::size_t> ends_;
+  struct Ends {
+    std::size_t key;
+    std::size_t bytes;
+  };
+  std::vector<Ends> ends_;
 };
 
 // For one thread. After an error the writer is spent: get a new one.
@@ -72,7 +76,7 @@ class Writer {
 struct Record {
   Partition partition{};
   Offset offset{};
-  std::string_view value;  // For parse_event(). Valid until the reader's next call.
+  std::string_view value;  // For an EventReader. Valid until the reader's next call.
 };
 
 // For one thread. After an error the reader is spent: get a new one.

@@ -11,14 +11,16 @@ void Applier::connect() {
   if (reader_) return;
   sink_ = std::make_unique<sinks::Sink>(settings_.sink);
   reader_ = log_.reader(sink_->bookmark(), activity_.applying);
+  events_.emplace(*reader_);
 }
 
 void Applier::apply(std::chrono::milliseconds longest_wait) {
   try {
     if (reader_) reader_->wait(longest_wait);
     connect();
-    sink_->drain(*reader_, activity_.applying, activity_.applied);
+    sink_->drain(*events_, activity_.applying, activity_.applied);
   } catch (const std::exception&) {
+    events_.reset();
     reader_.reset();
     sink_.reset();
     throw;

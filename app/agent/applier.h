@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <stop_token>
 
 #include "app/agent/activity.h"
@@ -28,6 +29,7 @@ class Applier {
   Activity& activity_;
   std::unique_ptr<sinks::Sink> sink_;
   std::unique_ptr<stream::Reader> reader_;
+  std::optional<stream::EventReader> events_;
 };
 
 }  // namespace notestream::app

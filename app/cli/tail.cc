@@ -7,6 +7,7 @@
 #include "app/cli/command.h"
 #include "base/backoff.h"
 #include "base/log.h"
+#include "stream/event_reader.h"
 
 namespace notestream::app {
 namespace {
@@ -18,16 +19,18 @@ bool output_is_open() {
   throw Error("cannot write the events: {}", std::generic_category().message(errno));
 }
 
-bool print_events(stream::Reader& reader, const Task& task) {
+bool print_events(stream::EventReader& reader, const Task& task) {
   Event event;
   std::string line;
-  while (const auto record = reader.next()) {
+  while (const auto entry = reader.next(event)) {
+    using Kind = stream::EventReader::Entry::Kind;
     task.throw_if_stopped();
+    if (entry->kind == Kind::kHeartbeat) continue;
     line.clear();
-    if (!parse_event(record->value, event) ||
+    if (entry->kind == Kind::kUndecodable ||
         !google::protobuf::util::MessageToJsonString(event, &line).ok()) {
-      log::warn("the record at {}:{} is not an event", static_cast<int>(record->partition),
-                static_cast<std::int64_t>(record->offset));
+      log::warn("the record at {}:{} is not an event", static_cast<int>(entry->record.partition),
+                static_cast<std::int64_t>(entry->record.offset));
       continue;
     }
     line += '\n';
@@ -43,16 +46,18 @@ void run(Call& call) {
   Backoff backoff;
   while (!task.stop_requested()) {
     std::unique_ptr<stream::Reader> reader;
+    std::optional<stream::EventReader> events;
     try {
       reader = log->reader(printed, task);
-      while (print_events(*reader, task) && call.settings.follow && !task.stop_requested()) {
+      events.emplace(*reader);
+      while (print_events(*events, task) && call.settings.follow && !task.stop_requested()) {
         backoff.reset();
         reader->wait(std::chrono::seconds(1));
       }
       return;
     } catch (const TransientError& error) {
       if (!call.settings.follow) throw;
-      if (reader) printed = reader->bookmark();
+      if (events) printed = events->bookmark();
       task.sleep(backoff.next_after(error));
     }
   }

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cdc/detector/entries.h"
 #include "cdc/detector/outbox.h"
+#include "stream/event_reader.h"
 
 namespace notestream::cdc {
 namespace {
@@ -49,9 +50,10 @@ void catch_up(state::Ledger& ledger, stream::Reader& reader, const Task& task) {
   std::uint64_t newest = 0;
   std::uint64_t unknown = 0;
   const std::uint64_t known_version = head.last_version();
-  while (const auto record = reader.next()) {
+  stream::EventReader events(reader);
+  while (const auto read = events.next(event)) {
     // Reporting a record that is no event is up to the sinks.
-    if (!parse_event(record->value, event)) continue;
+    if (read->kind != stream::EventReader::Entry::Kind::kChange) continue;
     if (event.version() > known_version) ++unknown;
     if (event.version() > newest && !event.replica_id().empty()) {
       newest = event.version();

@@ -116,7 +116,8 @@ std::int64_t next_offset(const stream::Bookmark& bookmark) {
 sinks::Applied drain(sinks::Sink& sink, stream::Reader& reader) {
   Task task;
   sinks::Applied applied;
-  sink.drain(reader, task, applied);
+  stream::EventReader events(reader);
+  sink.drain(events, task, applied);
   return applied;
 }
 

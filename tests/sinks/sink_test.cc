@@ -184,7 +184,8 @@ SQL_TEST_CASE("A record that is no event is named, and only whole batches before
   reader.add("no event");
   Task task;
   sinks::Applied applied;
-  CHECK_THROWS_WITH(sink.drain(reader, task, applied), Contains("offset 2000 of partition 0"));
+  stream::EventReader decoded(reader);
+  CHECK_THROWS_WITH(sink.drain(decoded, task, applied), Contains("offset 2000 of partition 0"));
   CHECK(applied.events > 0);
   CHECK(sql->cell("SELECT count(*) FROM f") == std::to_string(applied.events));
   CHECK(sql->cell("SELECT next_offset FROM _notestream_offsets") == std::to_string(applied.events));

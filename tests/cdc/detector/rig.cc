@@ -1,5 +1,7 @@
 #include "tests/cdc/detector/rig.h"
 
+#include "stream/event_reader.h"
+
 namespace notestream::testing {
 namespace {
 
@@ -87,9 +89,11 @@ std::vector<Event> Rig::run() {
 std::vector<Event> Rig::events() {
   std::vector<Event> events;
   const auto reader = log().reader({}, task_);
-  while (const auto record = reader->next()) {
-    if (!parse_event(record->value, events.emplace_back()))
-      throw Error("the log holds a record that is no event");
+  stream::EventReader decoded(*reader);
+  Event event;
+  while (const auto entry = decoded.next(event)) {
+    if (entry->kind == stream::EventReader::Entry::Kind::kUndecodable) throw Error("{}", entry->problem);
+    if (entry->kind == stream::EventReader::Entry::Kind::kChange) events.push_back(event);
   }
   return events;
 }
