@@ -1,21 +1,43 @@
+#include <fmt/format.h>
+
+#include <iterator>
+
 #include "stream/log.h"
 
+// The buffer holds each record's key, form and value in turn.
 namespace notestream::stream {
 namespace {
 
 constexpr std::string_view kHeartbeatKey = "heartbeat";
+constexpr char kIndexSeparator = '/';
 
 }  // namespace
 
 void EventBatch::add(const Event& event) {
-  const std::size_t start = buffer_.size();
-  buffer_ += event.operation() == v1::HEARTBEAT ? kHeartbeatKey : event.document().unid();
-  const std::size_t key_end = buffer_.size();
+  add_tombstone(event);
   if (!event.AppendToString(&buffer_)) {
-    buffer_.resize(start);
-    throw Error("document {} is larger than the 2 GB that an event can hold", event.document().unid());
+    ends_.pop_back();
+    buffer_.resize(ends_.empty() ? 0 : ends_.back().bytes);
+    throw Error("document {} is larger than the 2 GB that a record can hold", event.document().unid());
   }
-  ends_.push_back({.key = key_end, .bytes = buffer_.size()});
+  ends_.back().bytes = buffer_.size();
+  ends_.back().tombstone = false;
+}
+
+void EventBatch::add_tombstone(const Event& event) {
+  buffer_ += event.operation() == v1::HEARTBEAT ? kHeartbeatKey : event.document().unid();
+  if (event.operation() == v1::PIECE) {
+    fmt::format_to(std::back_inserter(buffer_), "{}{}", kIndexSeparator, event.piece().index());
+  }
+  const std::size_t key_end = buffer_.size();
+  const Place& place = event.document().place();
+  buffer_ += place.form();
+  ends_.push_back({.key = key_end,
+                   .form = buffer_.size(),
+                   .bytes = buffer_.size(),
+                   .operation = event.operation(),
+                   .kind = place.kind(),
+                   .tombstone = true});
 }
 
 void EventBatch::clear() {
@@ -25,9 +47,16 @@ void EventBatch::clear() {
 
 EventBatch::Entry EventBatch::operator[](std::size_t index) const {
   const std::size_t start = index == 0 ? 0 : ends_[index - 1].bytes;
-  const auto [key, bytes] = ends_[index];
+  const Ends& ends = ends_[index];
   const std::string_view buffer = buffer_;
-  return {.unid = buffer.substr(start, key - start), .bytes = buffer.substr(key, bytes - key)};
+  const std::string_view key = buffer.substr(start, ends.key - start);
+  return {.key = key,
+          .bytes = buffer.substr(ends.form, ends.bytes - ends.form),
+          .tombstone = ends.tombstone,
+          .unid = ends.operation == v1::PIECE ? key.substr(0, key.find(kIndexSeparator)) : key,
+          .operation = ends.operation,
+          .kind = ends.kind,
+          .form = buffer.substr(ends.key, ends.form - ends.key)};
 }
 
 }  // namespace notestream::stream

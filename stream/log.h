@@ -39,15 +39,31 @@ class LogMismatch : public Error {
   using Error::Error;
 };
 
+// The log took every record but those of some documents, which were too large for it.
+class RecordsRefused : public Error {
+ public:
+  RecordsRefused(const std::string& message, std::vector<std::string> documents)
+      : Error("{}", message), unids(std::move(documents)) {}
+  std::vector<std::string> unids;
+};
+
 // Events in their wire form, which is how they wait between being found and being sent.
 class EventBatch {
  public:
   struct Entry {
-    std::string_view unid;
-    std::string_view bytes;
+    std::string_view key;    // Compaction keeps the last record of each.
+    std::string_view bytes;  // Empty for a tombstone.
+    bool tombstone = false;
+    std::string_view unid;  // The start of the key, which decides the partition.
+    v1::Operation operation{};
+    Place::Kind kind{};
+    std::string_view form;
   };
 
+  // As one record, whatever its size: see stream/pieces.h.
   void add(const Event& event);
+  // Clears the key that `event` would have.
+  void add_tombstone(const Event& event);
   void clear();
   Entry operator[](std::size_t index) const;
   std::size_t size() const { return ends_.size(); }
@@ -57,7 +73,11 @@ class EventBatch {
   std::string buffer_;
   struct Ends {
     std::size_t key;
+    std::size_t form;
     std::size_t bytes;
+    v1::Operation operation;
+    Place::Kind kind;
+    bool tombstone;
   };
   std::vector<Ends> ends_;
 };
@@ -69,7 +89,8 @@ class Writer {
   // May return before the events are stored. Those of one document stay in order.
   virtual void append(const EventBatch& events) = 0;
   // Returns when everything appended is durable, with the end of the log as this writer knows it. With
-  // nothing appended since the last call, that is the log's present end.
+  // nothing appended since the last call, that is the log's present end. RecordsRefused does not spend
+  // the writer.
   virtual Bookmark flush() = 0;
 };
 
