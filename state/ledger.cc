@@ -8,8 +8,10 @@
 #include <algorithm>
 #include <limits>
 #include <unordered_map>
+#include <utility>
 
 #include "base/error.h"
+#include "proto/text.h"
 #include "state/store.h"
 
 namespace notestream::state {
@@ -19,6 +21,7 @@ constexpr std::uint32_t kFormat = 1;
 // An entry's key is its UNID's 16 bytes. No other key has that length.
 constexpr std::string_view kHeadKey = "head";
 constexpr std::string_view kCheckpointKey = "checkpoint";
+constexpr std::string_view kNamesKey = "names";
 constexpr std::uint64_t kNoOrdinal = std::numeric_limits<std::uint64_t>::max();
 
 rocksdb::Options ledger_options() {
@@ -69,6 +72,11 @@ struct Ledger::Storage {
   std::string buffer;
   std::string committed_head;
   std::string value;
+
+  // A rollback keeps the new names: a number without an entry that uses it does no harm.
+  Names names;
+  int committed_names = 0;
+  std::unordered_map<std::string, std::uint32_t> name_numbers;  // By folded name, and by each spelling seen.
 };
 
 Ledger::Ledger(std::unique_ptr<Storage> storage) : storage_(std::move(storage)) {
@@ -76,6 +84,10 @@ Ledger::Ledger(std::unique_ptr<Storage> storage) : storage_(std::move(storage)) 
   storage_->parse(storage_->committed_head, head_);
   std::string bytes;
   if (storage_->store.get(kCheckpointKey, bytes)) storage_->parse(bytes, checkpoint_.emplace());
+  if (storage_->store.get(kNamesKey, bytes)) storage_->parse(bytes, storage_->names);
+  for (const std::string& name : storage_->names.names()) {
+    storage_->name_numbers.emplace(fold_name(name), storage_->committed_names++);
+  }
 }
 
 Ledger::Ledger(Ledger&& other) noexcept = default;
@@ -130,6 +142,21 @@ void Ledger::for_each(const std::function<void(const Unid&, Entry&)>& visit) {
 
 std::size_t Ledger::uncommitted() const { return storage_->staged.size(); }
 
+std::uint32_t Ledger::name_number(const std::string& name) {
+  auto& numbers = storage_->name_numbers;
+  if (const auto known = numbers.find(name); known != numbers.end()) return known->second;
+  const auto [folded, is_new] = numbers.emplace(fold_name(name), storage_->names.names_size());
+  if (is_new) storage_->names.add_names(name);
+  return numbers.emplace(name, folded->second).first->second;
+}
+
+const std::string& Ledger::name(std::uint32_t number) const {
+  if (std::cmp_greater_equal(number, storage_->names.names_size())) {
+    storage_->store.check(rocksdb::Status::Corruption("an item's name is missing"));
+  }
+  return storage_->names.names(static_cast<int>(number));
+}
+
 void Ledger::commit() { write(nullptr); }
 
 void Ledger::commit(Checkpoint checkpoint) {
@@ -150,8 +177,11 @@ void Ledger::write(const Checkpoint* checkpoint) {
   for (const auto& [unid, span] : sorted) store.check(batch.Put(unid.bytes(), storage_->staged_bytes(span)));
   store.check(batch.Put(kHeadKey, head));
   if (checkpoint != nullptr) store.check(batch.Put(kCheckpointKey, checkpoint->SerializeAsString()));
+  if (storage_->names.names_size() > storage_->committed_names) {
+    store.check(batch.Put(kNamesKey, storage_->names.SerializeAsString()));
+  }
   store.write(batch);
-
+  storage_->committed_names = storage_->names.names_size();
   storage_->committed_head = std::move(head);
   storage_->drop_staged();
 }

@@ -37,6 +37,10 @@ class Ledger {
   void for_each(const std::function<void(const Unid&, Entry&)>& visit);
   std::size_t uncommitted() const;
 
+  // Numbers item names from 0, whatever their case. A name keeps the spelling that it first had.
+  std::uint32_t name_number(const std::string& name);
+  const std::string& name(std::uint32_t number) const;
+
   Head& head() { return head_; }
   const Head& head() const { return head_; }
   // Absent until a run has succeeded.

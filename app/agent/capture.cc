@@ -59,6 +59,8 @@ void Capture::follow(const std::stop_token& stop, const std::function<void()>& a
       if (after_success) after_success();
     } catch (const UsageError&) {
       throw;
+    } catch (const cdc::ResyncNeeded&) {
+      throw;
     } catch (const Error& error) {
       pause = backoff.next_after(error);
     }

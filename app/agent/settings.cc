@@ -94,6 +94,8 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.detector.grace = parse_hundredths(text); }},
     {"compare-every", kDetector, "DURATION", "Between full comparisons (default: 1h)",
      [](Settings& s, Text text) { s.detector.compare_every = parse_hundredths(text); }},
+    {"heartbeat", kDetector, "DURATION", "Between heartbeats in the log; 0 for none (default: 30s)",
+     [](Settings& s, Text text) { s.detector.heartbeat = parse_duration(text); }},
     {"batch-size", kDetector, "COUNT", "Events sent between two saves of the ledger (default: 8192)",
      [](Settings& s, Text text) {
        s.detector.batch_size = static_cast<std::size_t>(parse_count(text, 1, 100'000));

@@ -33,7 +33,7 @@ class Sync {
       } catch (const TargetOnOtherLog& mismatch) {
         if (healed && !settings_.follow) throw Error("{}", mismatch.what());
         log::debug("{}", mismatch.what());
-        log::warn("{} was filled from another log than this one: starting a resync",
+        log::warn("{} cannot go on from this log: starting a resync",
                   sinks::describe_target(settings_.sink.url));
       }
       sinks::Sink sink(settings_.sink);
@@ -55,6 +55,8 @@ class Sync {
         capture_.run();
         start_applying();
       }
+    } catch (const cdc::ResyncNeeded& need) {
+      capture_error = std::make_exception_ptr(TargetOnOtherLog(need.what()));
     } catch (const std::exception&) {
       capture_error = std::current_exception();
     }

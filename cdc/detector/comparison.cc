@@ -126,7 +126,7 @@ std::optional<bool> Comparison::selected_through_ancestors(const state::Entry& e
 void Comparison::upsert(const Note& note, Document& document) {
   Tally stripped;
   filter_.strip(document, stripped);
-  const std::uint64_t hash = content_hash(document);
+  const std::uint64_t hash = digest_.take(document);
   const bool was_live = is_live(entry_);
   const bool changed = !was_live || hash != entry_.content_hash() || due(note);
   if (!changed && !entry_changed_) return;
@@ -135,16 +135,19 @@ void Comparison::upsert(const Note& note, Document& document) {
   const bool never_arrived = entry_.in_flight() ? entry_.operation() == v1::CREATE : entry_.version() == 0;
   set_revision(entry_, note);
   set_live(head_, entry_);
-  set_content(entry_, document, hash);
+  set_times_and_place(entry_, document);
   if (skip) tally_.add("skipped_changes");
   if (skip || !changed) {
+    digest_.store(document, entry_);
     outbox_.record(note.unid, entry_);
     return;
   }
   tally_.add(stripped);
   if (document.place().kind() == Place::PROFILE) tally_.add("profile_documents");
   if (document.place().kind() == Place::CONFLICT) tally_.add("conflict_documents");
-  outbox_.send_document(note.unid, entry_, was_live && !never_arrived ? v1::UPDATE : v1::CREATE, document);
+  const bool update = was_live && !never_arrived;
+  digest_.store(document, entry_, update ? &outbox_.changed_items() : nullptr);
+  outbox_.send_document(note.unid, entry_, update ? v1::UPDATE : v1::CREATE, document);
 }
 
 void Comparison::remove(const Note& note, Deletion::Reason reason, Instant time) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "cdc/detector/digest.h"
 #include "cdc/detector/filter.h"
 #include "cdc/detector/outbox.h"
 #include "cdc/sources/source.h"
@@ -66,6 +67,7 @@ class Comparison : public Visitor {
   bool known_ = false;
   bool entry_changed_ = false;
   state::Entry ancestor_;
+  Digest digest_{ledger_};
 
   std::string first_failure_;
 };

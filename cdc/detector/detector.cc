@@ -62,7 +62,7 @@ class Detector::Run : private Visitor {
   }
 
   stream::Bookmark prepare_resync(const TargetContents& target) {
-    align();
+    align(Purpose::kResync);
     // Every document of the former database is missing from this one, and that is what was asked for.
     if (differ(head_.replica_id(), database_.replica_id) || differ(target.replica_id, database_.replica_id)) {
       accept_missing_ = true;
@@ -70,13 +70,15 @@ class Detector::Run : private Visitor {
     head_.set_replica_id(database_.replica_id);
     cdc::prepare_resync(ledger_, target, task_);
     provisional_cursor_.reset();
+    // The target goes on after a record that only a state which knows of this resync has written.
+    outbox().send_heartbeat({});
     return bookmark_of(head_.log());
   }
 
   void execute() {
     const auto& checked = detector_.log_checked_at_;
     const bool check_due = !writer_ || !checked || steady_clock::now() - *checked > kLogCheckInterval;
-    if (head_.has_log() && check_due) align();
+    if (head_.has_log() && (check_due || heartbeat_due())) align();
     check_replica();
     check_filter();
 
@@ -97,6 +99,7 @@ class Detector::Run : private Visitor {
       fail_on_unreadable();
     }
     if (outbox_) outbox_->flush();
+    send_heartbeat(result);
     succeed(std::move(result));
   }
 
@@ -108,7 +111,7 @@ class Detector::Run : private Visitor {
     comparison().unreadable(note, reason);
   }
 
-  void align() {
+  void align(Purpose purpose = Purpose::kRun) {
     if (aligned_) return;
     if (!writer_) writer_ = detector_.log_.writer(task_);
     const stream::Bookmark end = writer_->flush();
@@ -117,7 +120,7 @@ class Detector::Run : private Visitor {
       provisional_cursor_.reset();
       realigned_ = true;
     }
-    align_with_log(ledger_, detector_.log_, end, task_);
+    align_with_log(ledger_, detector_.log_, end, purpose, task_);
     detector_.log_checked_at_ = steady_clock::now();
     aligned_ = true;
   }
@@ -143,18 +146,36 @@ class Detector::Run : private Visitor {
     }
   }
 
+  Outbox& outbox() {
+    if (outbox_) return *outbox_;
+    align();
+    check_replica();
+    if (options_.on_log_ready) options_.on_log_ready();
+    if (!database_.replica_id.empty()) head_.set_replica_id(database_.replica_id);
+    return outbox_.emplace(options_.name, options_.batch_size, ledger_, *writer_, outcome_.changes, [this] {
+      if (scanning_) detector_.source_.throw_if_changed();
+    });
+  }
+
   Comparison& comparison() {
     if (comparison_) return *comparison_;
-    if (!outbox_) {
-      align();
-      check_replica();
-      if (options_.on_log_ready) options_.on_log_ready();
-      if (!database_.replica_id.empty()) head_.set_replica_id(database_.replica_id);
-      outbox_.emplace(options_.name, options_.batch_size, ledger_, *writer_, outcome_.changes, [this] {
-        if (scanning_) detector_.source_.throw_if_changed();
-      });
-    }
-    return comparison_.emplace(ledger_, *outbox_, detector_.filter_, scan_reading_, outcome_.tally);
+    return comparison_.emplace(ledger_, outbox(), detector_.filter_, scan_reading_, outcome_.tally);
+  }
+
+  bool heartbeat_due() const {
+    return options_.heartbeat.count() > 0 && steady_start_ >= detector_.heartbeat_at_;
+  }
+
+  void send_heartbeat(const ScanResult& result) {
+    if (!heartbeat_due()) return;
+    v1::Heartbeat heartbeat;
+    set_timestamp(*heartbeat.mutable_read_at(), start_);
+    const auto& last = ledger_.checkpoint();
+    const auto since =
+        result.until ? result.until : instant_if(last && last->has_since(), last ? last->since() : 0);
+    if (since && fits_timestamp(*since)) set_timestamp(*heartbeat.mutable_since(), *since);
+    outbox().send_heartbeat(heartbeat);
+    detector_.heartbeat_at_ = steady_start_ + options_.heartbeat;
   }
 
   std::string reason_to_compare() const {

@@ -19,6 +19,8 @@ struct DetectorOptions {
   std::string name;
   std::optional<Hundredths> grace;  // By default the source's own.
   Hundredths compare_every = std::chrono::hours(1);
+  // The least time between two heartbeats; zero for none.
+  std::chrono::milliseconds heartbeat = std::chrono::seconds(30);
   std::size_t batch_size = 8192;
   bool accept_missing = false;
   // Called in each run once the log is known to exist, before the first event. It may throw.
@@ -53,6 +55,7 @@ class Detector {
   std::unique_ptr<stream::Writer> writer_;
   std::optional<std::chrono::steady_clock::time_point> log_checked_at_;
   std::chrono::steady_clock::time_point select_again_at_;
+  std::chrono::steady_clock::time_point heartbeat_at_;
   // After a successful run on a source that may be incomplete. The ledger stays distrusted, but there is
   // nothing to compare again until the source changes.
   std::optional<std::string> provisional_cursor_;

@@ -1,7 +1,5 @@
 #include "cdc/detector/entries.h"
 
-#include <xxhash.h>
-
 #include <algorithm>
 
 namespace notestream::cdc {
@@ -9,18 +7,6 @@ namespace notestream::cdc {
 using state::instant_at;
 using state::instant_if;
 using state::stored;
-
-std::uint64_t content_hash(Document& document) {
-  // An attachment's digest stands for its content, which is set aside meanwhile.
-  std::vector<std::string> contents;
-  for (Attachment& attachment : *document.mutable_attachments())
-    contents.emplace_back().swap(*attachment.mutable_content());
-  thread_local std::string bytes;
-  document.SerializeToString(&bytes);
-  for (int i = 0; i < document.attachments_size(); ++i)
-    document.mutable_attachments(i)->mutable_content()->swap(contents[i]);
-  return XXH3_64bits(bytes.data(), bytes.size());
-}
 
 bool same_revision(const state::Entry& entry, const Note& note) {
   return entry.sequence() == note.sequence &&
@@ -58,10 +44,12 @@ void set_gone(state::Head& head, state::Entry& entry, Deletion::Reason reason, I
   entry.set_gone(reason);
   if (is_in_source(entry)) head.set_live_notes(head.live_notes() + 1);
   entry.set_gone_at(stored(time));
+  entry.clear_content_hash();
+  entry.clear_item_names();
+  entry.clear_item_hashes();
 }
 
-void set_content(state::Entry& entry, const Document& document, std::uint64_t hash) {
-  entry.set_content_hash(hash);
+void set_times_and_place(state::Entry& entry, const Document& document) {
   entry.clear_created();
   entry.clear_modified();
   if (document.has_created()) entry.set_created(stored(instant_of(document.created())));

@@ -8,9 +8,6 @@
 // How a ledger entry follows its document. These keep the head's count of live notes, and write nothing.
 namespace notestream::cdc {
 
-// Equal on every replica for the same revision with the same content.
-std::uint64_t content_hash(Document& document);
-
 inline bool is_live(const state::Entry& entry) { return entry.gone() == Deletion::REASON_UNSPECIFIED; }
 // Live, or at least not deleted.
 inline bool is_in_source(const state::Entry& entry) {
@@ -24,7 +21,7 @@ void set_revision(state::Entry& entry, const Note& note);
 void move_to(state::Entry& entry, const Place& place);
 void set_live(state::Head& head, state::Entry& entry);
 void set_gone(state::Head& head, state::Entry& entry, Deletion::Reason reason, Instant time);
-void set_content(state::Entry& entry, const Document& document, std::uint64_t hash);
+void set_times_and_place(state::Entry& entry, const Document& document);
 
 // What a deletion says of its document.
 void describe_deleted(const Unid& unid, const state::Entry& entry, Event& event);

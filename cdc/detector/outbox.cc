@@ -42,7 +42,9 @@ Outbox::Outbox(const std::string& source, std::size_t batch_size, state::Ledger&
 void Outbox::send_document(const Unid& unid, state::Entry& entry, v1::Operation operation,
                            Document& document) {
   const Loan loan(upsert_, document);
+  upsert_.set_changed_items_uncertain(operation == v1::UPDATE && entry.in_flight());
   send(unid, entry, operation, upsert_);
+  upsert_.clear_changed_items();
 }
 
 void Outbox::send_deletion(const Unid& unid, state::Entry& entry) {
@@ -81,6 +83,21 @@ void Outbox::record(const Unid& unid, state::Entry& entry) {
 void Outbox::flush() {
   if (ledger_.uncommitted() > 0) dispatch();
   await_acknowledgement();
+}
+
+void Outbox::send_heartbeat(const v1::Heartbeat& heartbeat) {
+  flush();
+  Event event;
+  event.set_format(kEventFormat);
+  event.set_source(upsert_.source());
+  event.set_replica_id(upsert_.replica_id());
+  event.set_operation(v1::HEARTBEAT);
+  *event.mutable_heartbeat() = heartbeat;
+  event.mutable_heartbeat()->set_last_version(ledger_.head().acknowledged_version());
+  stream::EventBatch batch;
+  batch.add(event);
+  writer_.append(batch);
+  *ledger_.head().mutable_log() = position_of(writer_.flush());
 }
 
 void Outbox::dispatch() {

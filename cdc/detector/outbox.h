@@ -20,12 +20,16 @@ class Outbox {
 
   // `entry` already describes the new state.
   void send_document(const Unid& unid, state::Entry& entry, v1::Operation operation, Document& document);
+  // To be filled before send_document(), which empties it.
+  auto& changed_items() { return *upsert_.mutable_changed_items(); }
   void send_deletion(const Unid& unid, state::Entry& entry);
   // Enters it in the ledger without an event.
   void record(const Unid& unid, state::Entry& entry);
 
   // Returns when every event is acknowledged. The caller commits the ledger, which settles the last batch.
   void flush();
+  // Flushes, and returns when the log has acknowledged this too.
+  void send_heartbeat(const v1::Heartbeat& heartbeat);
   // A call has thrown, so the ledger's uncommitted changes must not be committed.
   bool broken() const { return broken_; }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "cdc/detector/digest.h"
 #include "cdc/detector/entries.h"
 #include "cdc/detector/outbox.h"
 #include "stream/event_reader.h"
@@ -24,19 +25,20 @@ void raise_version(state::Head& head, std::uint64_t version) {
   head.set_acknowledged_version(head.last_version());
 }
 
-void adopt(state::Head& head, state::Entry& entry, Event& event) {
+void adopt(state::Head& head, state::Entry& entry, Event& event, Digest& digest) {
   Document& document = *event.mutable_document();
   const bool deleted = event.operation() == v1::DELETE;
-  const std::uint64_t hash = deleted ? 0 : content_hash(document);
+  const std::uint64_t hash = deleted ? 0 : digest.take(document);
   // An event does not say when its note was modified in the file, so other content must be read again.
   if (hash != entry.content_hash()) set_revision(entry, {.sequence = document.sequence()});
   for (const Place& place : event.former_places()) move_to(entry, place);
-  set_content(entry, document, hash);
+  set_times_and_place(entry, document);
   if (deleted) {
     set_gone(head, entry, std::max(event.deletion().reason(), Deletion::STUB),
              instant_of(event.deletion().time()));
   } else {
     set_live(head, entry);
+    digest.store(document, entry);
   }
   entry.set_version(event.version());
   entry.set_operation(event.operation());
@@ -47,11 +49,14 @@ void catch_up(state::Ledger& ledger, stream::Reader& reader, const Task& task) {
   state::Head& head = ledger.head();
   Event event;
   state::Entry entry;
+  Digest digest(ledger);
   std::uint64_t newest = 0;
   std::uint64_t unknown = 0;
   const std::uint64_t known_version = head.last_version();
   stream::EventReader events(reader);
   while (const auto read = events.next(event)) {
+    if (read->kind == stream::EventReader::Entry::Kind::kHeartbeat)
+      raise_version(head, event.heartbeat().last_version());
     // Reporting a record that is no event is up to the sinks.
     if (read->kind != stream::EventReader::Entry::Kind::kChange) continue;
     if (event.version() > known_version) ++unknown;
@@ -64,7 +69,7 @@ void catch_up(state::Ledger& ledger, stream::Reader& reader, const Task& task) {
     ledger.find(unid, entry);
     if (event.version() < entry.version()) continue;
     if (head.distrust().empty()) head.set_distrust("the state was behind the log");
-    adopt(head, entry, event);
+    adopt(head, entry, event, digest);
     put_in_batches(ledger, unid, entry, task);
   }
   if (unknown > 0) log::warn("the state was lost or restored: took in {} events from the log", unknown);
@@ -95,14 +100,28 @@ void flag_unacknowledged(state::Ledger& ledger, const Task& task) {
   ledger.commit();
 }
 
-void align_with_log(state::Ledger& ledger, stream::Log& log, const stream::Bookmark& end, const Task& task) {
+void align_with_log(state::Ledger& ledger, stream::Log& log, const stream::Bookmark& end, Purpose purpose,
+                    const Task& task) {
   state::Head& head = ledger.head();
   const stream::Bookmark known = bookmark_of(head.log());
   if (known == end) return;
 
-  std::unique_ptr<stream::Reader> reader = continue_from(log, known, task);
+  stream::Bookmark beginning = end;
+  for (auto& [partition, next] : beginning.partitions) next = {};
+  std::unique_ptr<stream::Reader> reader = continue_from(log, head.has_log() ? known : beginning, task);
   const bool replaced = !reader;
-  if (replaced) reader = log.reader({}, task);
+  if (replaced) reader = continue_from(log, beginning, task);
+  if (!reader) {
+    // The lost events may be of documents that are gone, and may have had any version.
+    if (purpose != Purpose::kResync) {
+      throw ResyncNeeded(
+          "the state is behind its log, which has lost its oldest records: run `notestream resync SOURCE "
+          "--to URL` "
+          "for each target");
+    }
+    raise_version(head, std::chrono::microseconds(now().time_since_epoch()).count());
+    reader = log.reader({}, task);
+  }
   catch_up(ledger, *reader, task);
   if (replaced) {
     log::warn("the log is not the one that this state last wrote to: sending every document again");

@@ -12,10 +12,20 @@ namespace notestream::cdc {
 // Flags the entries whose events an earlier run sent without seeing them acknowledged.
 void flag_unacknowledged(state::Ledger& ledger, const Task& task);
 
+// No run can succeed before a resync.
+class ResyncNeeded : public Error {
+ public:
+  using Error::Error;
+};
+
+enum class Purpose : std::uint8_t { kRun, kResync };
+
 // `end` is where the log ends now. Takes in the events that the ledger does not know, as after a crash or a
 // lost or restored state folder. Where the log lacks events that it once acknowledged, every live document
-// becomes due to be sent again.
-void align_with_log(state::Ledger& ledger, stream::Log& log, const stream::Bookmark& end, const Task& task);
+// becomes due to be sent again. Where it lacks events that the ledger does not know, only a resync can go on,
+// and a run gets ResyncNeeded.
+void align_with_log(state::Ledger& ledger, stream::Log& log, const stream::Bookmark& end, Purpose purpose,
+                    const Task& task);
 
 // What a SQL target holds, for a resync.
 struct TargetContents {

@@ -255,6 +255,46 @@ TEST_CASE("a document that changes form names every former place") {
   CHECK(former == std::set<std::string>{"Customer", "Archive"});
 }
 
+TEST_CASE("an update names the items that changed, also after the ledger was lost") {
+  Rig rig(1);
+  Document document = rig.samples.make(0);
+  CHECK(only(rig.run()).changed_items().empty());
+  if (GENERATE(false, true)) {
+    rig.restart();
+    std::filesystem::remove_all(rig.folder / "ledger");
+  }
+  const auto changed = [&] {
+    rig.model.save(document);
+    const Event event = only(rig.run());
+    CHECK_FALSE(event.changed_items_uncertain());
+    return std::set<std::string>(event.changed_items().begin(), event.changed_items().end());
+  };
+  CHECK(changed().empty());
+
+  const std::set<std::string> expected{document.items(3).name(), document.items(24).name(), "Added", "$FILE"};
+  document.mutable_items(3)->add_texts("more");
+  document.mutable_items()->RemoveLast();
+  document.mutable_items()->SwapElements(5, 6);
+  document.add_items()->set_name("Added");
+  document.add_attachments()->set_sha256("ab");
+  CHECK(changed() == expected);
+
+  document.add_items()->set_name("ADDED");
+  CHECK(changed() == std::set<std::string>{"Added"});
+}
+
+TEST_CASE("an update whose predecessor may be lost names every item") {
+  Rig rig(1);
+  rig.run();
+  rig.model.save(rig.samples.make(0, 1));
+  rig.log_fault = [](Rig::Step) { throw TransientError("down"); };
+  CHECK_THROWS(rig.run());
+  rig.log_fault = {};
+  const Event event = only(rig.run());
+  CHECK(event.changed_items_uncertain());
+  CHECK(event.changed_items_size() == SampleDocuments::kItems);
+}
+
 TEST_CASE("setting the since-timestamp back sends again what changed after it") {
   Rig rig(4);
   const Instant middle = rig.model.clock;
