@@ -18,6 +18,7 @@ endforeach()
 
 # These tests administer topics, and inject faults through librdkafka's mock cluster.
 target_link_libraries(stream_tests PRIVATE Librdkafka)
+target_link_libraries(app_tests PRIVATE Librdkafka)
 add_dependencies(app_tests notestream)
 add_subdirectory(bench)
 add_subdirectory(fuzz)
