@@ -9,10 +9,13 @@
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
+#include <span>
 #include <string>
-#include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/task.h"
+#include "state/pack.h"
 
 namespace notestream::state {
 
@@ -30,11 +33,9 @@ class LogStore {
     std::uint64_t opening = 0;
   };
 
-  struct Pack {
+  struct History {
     std::int64_t first = 0;
-    std::chrono::sys_time<std::chrono::milliseconds> appended;
-    std::string history;
-    std::string bytes;
+    std::string name;
   };
 
   explicit LogStore(std::filesystem::path folder);
@@ -42,8 +43,9 @@ class LogStore {
 
   // Creates the log unless it exists. Costs nothing after the first call.
   void open_to_write();
-  // Stores `bytes` as the next `count` records.
-  void append(std::string_view bytes, std::uint32_t count);
+  // Gives the pack, whose records all have one time, the next offsets and the time `now`, or the last pack's
+  // if the clock went back.
+  void append(Pack& pack, AppendTime now);
   // Makes every record durable, and only then visible.
   Head sync();
 
@@ -52,14 +54,39 @@ class LogStore {
   // The same, once the head differs from `known`, `longest` has passed or the task is stopped.
   std::optional<Head> wait(const Head& known, std::chrono::milliseconds longest, const Task& task);
   // Replaces `pack` with the one that holds `offset`. False when there is none.
-  bool read(std::int64_t offset, Pack& pack) const;
+  // `histories` gets those from the record before `offset` to the pack's last.
+  bool read(std::int64_t offset, Pack& pack, std::vector<History>* histories = nullptr);
+  // Of the first record that was appended at `time` or later, and `end` at most.
+  std::int64_t offset_at(AppendTime time, std::int64_t end);
   // Names the history of the records before `offset`: a restored folder gives the offsets that it reuses
   // another name. Empty for offset 0, and nothing past the last record.
   std::optional<std::string> history(std::int64_t offset) const;
 
+  // For compaction, by the writer. What a pack costs to go through, in bytes.
+  static std::int64_t weight(const Pack& pack);
+  // The durable offsets that were never compacted, once those appended up to `cutoff` outweigh the others.
+  std::optional<std::pair<std::int64_t, std::int64_t>> due_compaction(AppendTime cutoff);
+  // Atomically puts `pack` in place of those with these ends.
+  void replace(std::span<const std::int64_t> ends, const Pack& pack);
+  // Removes from the disk what was replaced between the two offsets.
+  void free_space(std::int64_t first, std::int64_t end, const Task& task);
+  void note_compacted(std::int64_t end, std::int64_t kept_weight);
+
   const std::filesystem::path& folder() const { return folder_; }
 
  private:
+  // When the next compaction is worth its cost.
+  struct Schedule {
+    std::int64_t compacted_end = 0;
+    // The weight that is still to be appended. Once none is, `reached` is when the last of it was.
+    std::int64_t lacking = 0;
+    AppendTime reached;
+
+    void count(const Pack& pack);
+    std::string bytes(AppendTime last_time) const;
+  };
+
+  bool read_once(std::int64_t offset, Pack& pack, std::vector<History>* histories) const;
   void follow_writer();
   void publish(Head head);
   Head published() const;
@@ -72,6 +99,8 @@ class LogStore {
   std::string history_;
   std::int64_t history_start_ = 0;
   std::int64_t appended_end_ = 0;
+  AppendTime last_time_;
+  Schedule schedule_;
   std::string value_;
 
   // Replacing `store_` takes this and `change_mutex_`, so either is enough to use it.

@@ -1,59 +1,87 @@
 #include "stream/embedded_log.h"
 
-#include <google/protobuf/io/coded_stream.h>
+#include <algorithm>
 
-#include <array>
+#include "base/log.h"
+#include "state/log_compaction.h"
+#include "stream/position.h"
 
-#include "state/log_store.h"
-
-// The bytes of a pack are its records, each after its length as a varint.
 namespace notestream::stream {
 namespace {
 
-using google::protobuf::io::CodedInputStream;
-using google::protobuf::io::CodedOutputStream;
 using state::LogStore;
 
 constexpr Partition kOnlyPartition{0};
-// Large enough to hide RocksDB's cost for each value, and small enough for the processor's cache.
-constexpr std::size_t kPackSize = 256U << 10U;
+
+state::AppendTime clock_time() {
+  return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+}
+
+LogStore::Head require(std::optional<LogStore::Head> head, const LogStore& store) {
+  if (!head) {
+    throw TransientError(
+        "there is no log in {}: run `capture` first, or pass --brokers if the log is in Kafka",
+        store.folder().string());
+  }
+  return std::move(*head);
+}
 
 Bookmark bookmark_at(const std::string& log_id, std::int64_t offset, const std::string& history) {
   return {.log_id = log_id, .partitions = {{kOnlyPartition, {Offset(offset), history}}}};
 }
 
+// What the writers of one log share.
+struct Compaction {
+  std::chrono::milliseconds after;
+  std::mutex running = {};
+};
+
 class EmbeddedWriter final : public Writer {
  public:
-  explicit EmbeddedWriter(LogStore& store) : store_(store) { store_.open_to_write(); }
+  EmbeddedWriter(LogStore& store, Compaction& compaction, const Task& task)
+      : store_(store), compaction_(compaction), task_(task) {
+    store_.open_to_write();
+  }
 
   void append(const EventBatch& events) override {
-    std::uint32_t count = 0;
-    for (std::size_t i = 0; i < events.size(); ++i) {
-      add_record(events[i].bytes);
-      ++count;
-      if (pack_.size() >= kPackSize || i + 1 == events.size()) {
-        store_.append(pack_, std::exchange(count, 0));
-        pack_.clear();
-      }
-    }
-    if (pack_.capacity() > 4 * kPackSize) pack_.shrink_to_fit();
+    for (std::size_t i = 0; i < events.size(); ++i) add_record(events[i]);
+    store_pack();
   }
 
   Bookmark flush() override {
     const LogStore::Head head = store_.sync();
+    compact();
     return bookmark_at(head.log_id, head.end, head.history);
   }
 
  private:
-  void add_record(std::string_view bytes) {
-    std::array<std::uint8_t, 5> length{};
-    const auto* end = CodedOutputStream::WriteVarint32ToArray(bytes.size(), length.data());
-    pack_.append(reinterpret_cast<const char*>(length.data()), end - length.data());
-    pack_ += bytes;
+  void add_record(const EventBatch::Entry& entry) {
+    pack_.add({.offset = pack_.end,
+               .key = entry.key,
+               .value = entry.tombstone ? std::nullopt : std::optional(entry.bytes)});
+    if (pack_.bytes.size() >= state::kPackSize) store_pack();
+  }
+
+  void store_pack() {
+    if (pack_.bytes.empty()) return;
+    store_.append(pack_, clock_time());
+    pack_.start(0, {});
+  }
+
+  void compact() {
+    const std::unique_lock lock(compaction_.running, std::try_to_lock);
+    try {
+      if (lock) state::compact_if_due(store_, clock_time() - compaction_.after, task_);
+    } catch (const Error& error) {
+      // The events are durable, and must not count as failed.
+      log::warn("the log was not compacted: {}", error.what());
+    }
   }
 
   LogStore& store_;
-  std::string pack_;
+  Compaction& compaction_;
+  const Task& task_;
+  state::Pack pack_;
 };
 
 class EmbeddedReader final : public Reader {
@@ -68,10 +96,19 @@ class EmbeddedReader final : public Reader {
   }
 
   std::optional<Record> next() override {
-    if (offset_ >= head_.end) return std::nullopt;
-    if (unread_.empty()) load_pack();
-    const std::string_view value = take_record();
-    return Record{.partition = kOnlyPartition, .offset = Offset(offset_++), .value = value};
+    while (offset_ < head_.end) {
+      if (!cursor_) load_pack();
+      const auto record = cursor_->next();
+      if (!record || record->offset >= head_.end) {
+        move_to(std::min(pack_.end, head_.end));
+        cursor_.reset();
+      } else if (record->offset >= offset_) {
+        move_to(record->offset + 1);
+        if (!record->value) continue;
+        return Record{.partition = kOnlyPartition, .offset = Offset(record->offset), .value = *record->value};
+      }
+    }
+    return std::nullopt;
   }
 
   void wait(std::chrono::milliseconds longest) override {
@@ -83,43 +120,33 @@ class EmbeddedReader final : public Reader {
   std::uint64_t pending() const override { return std::max<std::int64_t>(head_.end - offset_, 0); }
 
  private:
-  void move_head(std::optional<LogStore::Head> head) {
-    if (!head) {
-      throw TransientError(
-          "there is no log in {}: run `capture` first, or pass --brokers if the log is in Kafka",
-          store_.folder().string());
-    }
-    if (head->opening != head_.opening) {
-      if (log_id_.empty()) log_id_ = head->log_id;
-      if (head->log_id != log_id_) {
+  void move_head(std::optional<LogStore::Head> found) {
+    LogStore::Head head = require(std::move(found), store_);
+    if (head.opening != head_.opening) {
+      if (log_id_.empty()) log_id_ = head.log_id;
+      if (head.log_id != log_id_) {
         throw LogMismatch("the log in {} is not the one that was read before", store_.folder().string());
       }
       if (store_.history(offset_) != history_) fail_as_restored();
-      unread_ = {};
+      cursor_.reset();
     }
-    head_ = std::move(*head);
+    head_ = std::move(head);
   }
 
   void load_pack() {
-    if (!store_.read(offset_, pack_)) fail_as_restored();
-    // Another reader may have opened the folder again since the head was checked.
-    if (pack_.history != history_ && store_.history(offset_) != history_) fail_as_restored();
-    history_ = pack_.history;
-    unread_ = pack_.bytes;
-    for (std::int64_t skipped = pack_.first; skipped < offset_; ++skipped) take_record();
+    if (!store_.read(offset_, pack_, &histories_)) fail_as_restored();
+    // The folder may have been opened again since the head was checked.
+    if (offset_ > 0 && histories_.front().name != history_) fail_as_restored();
+    histories_entered_ = 0;
+    cursor_.emplace(pack_);
   }
 
-  std::string_view take_record() {
-    CodedInputStream input(reinterpret_cast<const std::uint8_t*>(unread_.data()),
-                           static_cast<int>(unread_.size()));
-    std::uint32_t length = 0;
-    if (!input.ReadVarint32(&length) || length > unread_.size() - input.CurrentPosition()) {
-      throw Error("{} is damaged at offset {}: delete that folder and run the command again",
-                  store_.folder().string(), offset_);
+  // Within the pack.
+  void move_to(std::int64_t offset) {
+    offset_ = offset;
+    while (histories_entered_ < histories_.size() && histories_[histories_entered_].first < offset_) {
+      history_ = histories_[histories_entered_++].name;
     }
-    const std::string_view record = unread_.substr(input.CurrentPosition(), length);
-    unread_.remove_prefix(input.CurrentPosition() + length);
-    return record;
   }
 
   [[noreturn]] void fail_as_restored() const {
@@ -133,30 +160,42 @@ class EmbeddedReader final : public Reader {
   std::int64_t offset_ = 0;
   std::string history_;
   LogStore::Head head_;
-  LogStore::Pack pack_;
-  std::string_view unread_;  // Of `pack_`, from `offset_` on.
+  state::Pack pack_;
+  std::optional<state::PackCursor> cursor_;
+  std::vector<LogStore::History> histories_;  // Of `pack_`.
+  std::size_t histories_entered_ = 0;
 };
 
 class EmbeddedLog final : public Log {
  public:
-  explicit EmbeddedLog(const std::filesystem::path& folder) : store_(folder) {}
+  explicit EmbeddedLog(const LogOptions& options)
+      : store_(options.folder), compaction_{.after = options.compact_after} {}
 
-  std::unique_ptr<Writer> writer(const Task& /*task*/) override {
-    return std::make_unique<EmbeddedWriter>(store_);
+  std::unique_ptr<Writer> writer(const Task& task) override {
+    return std::make_unique<EmbeddedWriter>(store_, compaction_, task);
   }
 
   std::unique_ptr<Reader> reader(const Bookmark& from, const Task& task) override {
     return std::make_unique<EmbeddedReader>(store_, from, task);
   }
 
+  Bookmark locate(const Position& position, const Task& /*task*/) override {
+    const LogStore::Head head = require(store_.head(), store_);
+    const auto* time = std::get_if<Position::Time>(&position.place);
+    const std::int64_t offset =
+        time != nullptr ? store_.offset_at(*time, head.end) : offsets_at(position, {0}, {head.end}).front();
+    return bookmark_at(head.log_id, offset, store_.history(offset).value_or(""));
+  }
+
  private:
   LogStore store_;
+  Compaction compaction_;
 };
 
 }  // namespace
 
 std::unique_ptr<Log> open_embedded_log(const LogOptions& options) {
-  return std::make_unique<EmbeddedLog>(options.folder);
+  return std::make_unique<EmbeddedLog>(options);
 }
 
 }  // namespace notestream::stream

@@ -33,6 +33,8 @@ struct Bookmark {
   bool operator==(const Bookmark&) const = default;
 };
 
+struct Position;
+
 // The log cannot continue from a bookmark: it is another log, or it has lost records.
 class LogMismatch : public Error {
  public:
@@ -124,6 +126,8 @@ class Log {
   virtual std::unique_ptr<Writer> writer(const Task& task) = 0;
   // Throws LogMismatch unless this log continues `from`, and TransientError when it does not exist yet.
   virtual std::unique_ptr<Reader> reader(const Bookmark& from, const Task& task) = 0;
+  // Names every partition. Throws Error for a position that the log lacks, and TransientError as above.
+  virtual Bookmark locate(const Position& position, const Task& task) = 0;
 };
 
 struct LogOptions {
@@ -132,6 +136,9 @@ struct LogOptions {
   std::string brokers;           // Empty for the embedded log.
   std::map<std::string, std::string> kafka_properties;
   std::int32_t partitions = 6;  // Of a topic that has to be created.
+  // How long a superseded record is kept at least: in the embedded log, and in a topic that has to be
+  // created.
+  std::chrono::milliseconds compact_after = std::chrono::days(7);
   // How long Kafka may make no progress before a call fails.
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
 };

@@ -69,6 +69,12 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) {
        s.log.partitions = static_cast<std::int32_t>(parse_count(text, 1, 10'000));
      }},
+    {"compact-after", kDetector, "DURATION", "Keep superseded events at least this long (default: 7d)",
+     [](Settings& s, Text text) { s.log.compact_after = parse_duration(text); }},
+    {"from", kPosition, "POSITION", "beginning, an offset, partition:offset,... or a time; for tail also end",
+     [](Settings& s, Text text) { s.from = stream::parse_position(text); }},
+    {"heartbeats", kTail, "", "Print heartbeats too",
+     [](Settings& s, Text text) { s.heartbeats = parse_switch(text); }},
     {"on-delete", kSink, "null|delete|keep", "What a deletion does to its row (default: null)",
      set_on_delete},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",

@@ -12,7 +12,7 @@
 #include "cdc/sources/source.h"
 #include "sinks/sink.h"
 #include "state/folder.h"
-#include "stream/log.h"
+#include "stream/position.h"
 
 namespace notestream::app {
 
@@ -28,6 +28,8 @@ struct Settings {
   std::string log_level = "info";
   std::optional<ExportFormat> format;
   std::filesystem::path out;
+  std::optional<stream::Position> from;
+  bool heartbeats = false;
 
   cdc::SourceOptions source;
   cdc::FilterOptions filter;
@@ -53,6 +55,8 @@ enum Part : std::uint16_t {
   kSink = 1U << 6U,
   kFilter = 1U << 7U,
   kExport = 1U << 8U,
+  kPosition = 1U << 9U,
+  kTail = 1U << 10U,
 };
 
 struct Setting {

@@ -29,6 +29,7 @@ Command sync_command();
 Command capture_command();
 Command apply_command();
 Command tail_command();
+Command replay_command();
 Command resync_command();
 Command since_command();
 Command export_command();

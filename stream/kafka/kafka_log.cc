@@ -1,5 +1,6 @@
 #include "stream/kafka/kafka_log.h"
 
+#include "stream/kafka/locate.h"
 #include "stream/kafka/reader.h"
 #include "stream/kafka/writer.h"
 
@@ -14,6 +15,10 @@ class KafkaLog final : public Log {
 
   std::unique_ptr<Reader> reader(const Bookmark& from, const Task& task) override {
     return open_reader(settings_, from, task);
+  }
+
+  Bookmark locate(const Position& position, const Task& task) override {
+    return kafka::locate(settings_, position, task);
   }
 
  private:

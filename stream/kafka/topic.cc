@@ -11,7 +11,6 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr const char* kCompactionLagMs = "604800000";  // Seven days.
 constexpr int kBrokersDefault = -1;
 constexpr milliseconds kResendInterval(500);
 
@@ -99,7 +98,8 @@ void create(Client& client, const Task& task) {
       rd_kafka_NewTopic_new(settings.topic().c_str(), partitions, kBrokersDefault, nullptr, 0));
   if (!topic) throw UsageError("a topic cannot have {} partitions", partitions);
   rd_kafka_NewTopic_set_config(topic.get(), "cleanup.policy", "compact");
-  rd_kafka_NewTopic_set_config(topic.get(), "min.compaction.lag.ms", kCompactionLagMs);
+  rd_kafka_NewTopic_set_config(topic.get(), "min.compaction.lag.ms",
+                               std::to_string(settings.options().compact_after.count()).c_str());
   const auto send = [&](const auto* options, auto* queue) {
     rd_kafka_NewTopic_t* only = topic.get();
     rd_kafka_CreateTopics(client.get(), &only, 1, options, queue);
@@ -114,6 +114,34 @@ void create(Client& client, const Task& task) {
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) log::info("created topic {}", settings.topic());
     return {.code = code, .detail = rd_kafka_topic_result_error_string(*results)};
   });
+}
+
+// `query` is a time, or the negative number that stands for an edge.
+std::vector<std::int64_t> query_offsets(Client& client, const Topic& topic, std::int64_t query,
+                                        const Task& task) {
+  const PartitionListHandle wanted(rd_kafka_topic_partition_list_new(topic.partitions));
+  for (std::int32_t partition = 0; partition < topic.partitions; ++partition) {
+    rd_kafka_topic_partition_list_add(wanted.get(), client.settings().topic().c_str(), partition)->offset =
+        query;
+  }
+  std::vector<std::int64_t> offsets(topic.partitions);
+  const auto send = [&](const auto* options, auto* queue) {
+    rd_kafka_ListOffsets(client.get(), wanted.get(), options, queue);
+  };
+  ask(client, "find the offsets of", task, send, [&](rd_kafka_event_t* answer) -> Outcome {
+    std::size_t count = 0;
+    const auto** results =
+        rd_kafka_ListOffsets_result_infos(rd_kafka_event_ListOffsets_result(answer), &count);
+    if (count != offsets.size()) return {.code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE};
+    for (const auto* result : std::span(results, count)) {
+      const auto* found = rd_kafka_ListOffsetsResultInfo_topic_partition(result);
+      if (found->err != RD_KAFKA_RESP_ERR_NO_ERROR) return {.code = found->err};
+      if (found->offset < 0 && query < 0) return {.code = RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE};
+      offsets.at(found->partition) = found->offset;
+    }
+    return {};
+  });
+  return offsets;
 }
 
 }  // namespace
@@ -146,29 +174,14 @@ Topic require_topic(Client& client, const std::string& id, const Task& task) {
 }
 
 std::vector<std::int64_t> list_offsets(Client& client, const Topic& topic, Edge edge, const Task& task) {
-  const PartitionListHandle wanted(rd_kafka_topic_partition_list_new(topic.partitions));
-  for (std::int32_t partition = 0; partition < topic.partitions; ++partition) {
-    rd_kafka_topic_partition_list_add(wanted.get(), client.settings().topic().c_str(), partition)->offset =
-        edge == Edge::kStart ? RD_KAFKA_OFFSET_SPEC_EARLIEST : RD_KAFKA_OFFSET_SPEC_LATEST;
-  }
-  std::vector<std::int64_t> offsets(topic.partitions);
-  const auto send = [&](const auto* options, auto* queue) {
-    rd_kafka_ListOffsets(client.get(), wanted.get(), options, queue);
-  };
-  ask(client, "find the offsets of", task, send, [&](rd_kafka_event_t* answer) -> Outcome {
-    std::size_t count = 0;
-    const auto** results =
-        rd_kafka_ListOffsets_result_infos(rd_kafka_event_ListOffsets_result(answer), &count);
-    if (count != offsets.size()) return {.code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE};
-    for (const auto* result : std::span(results, count)) {
-      const auto* found = rd_kafka_ListOffsetsResultInfo_topic_partition(result);
-      if (found->err != RD_KAFKA_RESP_ERR_NO_ERROR) return {.code = found->err};
-      if (found->offset < 0) return {.code = RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE};
-      offsets.at(found->partition) = found->offset;
-    }
-    return {};
-  });
-  return offsets;
+  return query_offsets(client, topic,
+                       edge == Edge::kStart ? RD_KAFKA_OFFSET_SPEC_EARLIEST : RD_KAFKA_OFFSET_SPEC_LATEST,
+                       task);
+}
+
+std::vector<std::int64_t> list_offsets_since(Client& client, const Topic& topic, milliseconds time,
+                                             const Task& task) {
+  return query_offsets(client, topic, std::max<std::int64_t>(time.count(), 0), task);
 }
 
 Bookmark bookmark_at(const Topic& topic, const std::vector<std::int64_t>& offsets) {

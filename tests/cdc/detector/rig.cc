@@ -40,6 +40,9 @@ class FaultyLog : public stream::Log {
   std::unique_ptr<stream::Reader> reader(const stream::Bookmark& from, const Task& task) override {
     return real_->reader(from, task);
   }
+  stream::Bookmark locate(const stream::Position& position, const Task& task) override {
+    return real_->locate(position, task);
+  }
 
  private:
   std::unique_ptr<stream::Log> real_;
