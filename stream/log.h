@@ -135,6 +135,8 @@ struct LogOptions {
   std::filesystem::path folder;  // Of the embedded log.
   std::string brokers;           // Empty for the embedded log.
   std::map<std::string, std::string> kafka_properties;
+  std::string schema_registry;  // A URL, which may hold a login. Empty for values with no framing.
+  std::filesystem::path schema_registry_ca;
   std::int32_t partitions = 6;  // Of a topic that has to be created.
   // How long a superseded record is kept at least: in the embedded log, and in a topic that has to be
   // created.

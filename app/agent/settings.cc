@@ -65,6 +65,10 @@ const auto kSettings = std::to_array<Setting>({
     {"brokers", kLog, "LIST", "Kafka's brokers, as host:port,... (default: the embedded log)",
      [](Settings& s, Text text) { s.log.brokers = required(text); }},
     {"kafka", kLog, "KEY=VALUE", "A librdkafka property", set_kafka_property, true, "X"},
+    {"schema-registry", kDetector, "URL", "Register the schema there, and frame events in Confluent's format",
+     [](Settings& s, Text text) { s.log.schema_registry = required(text); }},
+    {"schema-registry-ca", kDetector, "FILE", "The certificates to trust for it (default: the system's)",
+     [](Settings& s, Text text) { s.log.schema_registry_ca = required(text); }},
     {"partitions", kDetector, "COUNT", "Of a topic that has to be created (default: 6)",
      [](Settings& s, Text text) {
        s.log.partitions = static_cast<std::int32_t>(parse_count(text, 1, 10'000));
@@ -131,6 +135,11 @@ void Settings::complete() {
   if (name.empty()) name = default_name(source.location);
   if (log.brokers.empty() && !log.kafka_properties.empty()) {
     throw UsageError("-X sets a Kafka property, and needs --brokers");
+  }
+  if (log.brokers.empty() && !log.schema_registry.empty())
+    throw UsageError("--schema-registry needs --brokers");
+  if (log.schema_registry.empty() && !log.schema_registry_ca.empty()) {
+    throw UsageError("--schema-registry-ca needs --schema-registry");
   }
   detector.name = log.source = sink.source = name;
   // A formula can ask about the attachments that are then left out.

@@ -2,6 +2,7 @@
 
 #include "stream/kafka/locate.h"
 #include "stream/kafka/reader.h"
+#include "stream/kafka/registry.h"
 #include "stream/kafka/writer.h"
 
 namespace notestream::stream::kafka {
@@ -9,9 +10,11 @@ namespace {
 
 class KafkaLog final : public Log {
  public:
-  explicit KafkaLog(const LogOptions& options) : settings_(options) {}
+  explicit KafkaLog(const LogOptions& options) : settings_(options), registry_(settings_) {}
 
-  std::unique_ptr<Writer> writer(const Task& task) override { return open_writer(settings_, idle_, task); }
+  std::unique_ptr<Writer> writer(const Task& task) override {
+    return open_writer(settings_, idle_, registry_.value_prefix(task), task);
+  }
 
   std::unique_ptr<Reader> reader(const Bookmark& from, const Task& task) override {
     return open_reader(settings_, from, task);
@@ -23,6 +26,7 @@ class KafkaLog final : public Log {
 
  private:
   Settings settings_;
+  Registry registry_;
   IdleProducer idle_;
 };
 

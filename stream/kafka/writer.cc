@@ -9,8 +9,8 @@ constexpr std::string_view kAction = "write to";
 
 class KafkaWriter final : public Writer {
  public:
-  KafkaWriter(const Settings& settings, IdleProducer& idle, const Task& task)
-      : idle_(idle), task_(task), producer_(idle.exchange(nullptr)) {
+  KafkaWriter(const Settings& settings, IdleProducer& idle, std::string prefix, const Task& task)
+      : idle_(idle), task_(task), prefix_(std::move(prefix)), producer_(idle.exchange(nullptr)) {
     if (!producer_) producer_ = std::make_unique<Producer>(settings);
     topic_ = find_or_create_topic(client(), task_);
     if (producer_->topic && producer_->topic_id != topic_.id)
@@ -31,7 +31,7 @@ class KafkaWriter final : public Writer {
   }
 
   void append(const EventBatch& events) override try {
-    for (std::size_t i = 0; i < events.size(); ++i) send(events[i]);
+    for (std::size_t i = 0; i < events.size(); ++i) send(framed(events[i]));
     rd_kafka_poll(client().get(), 0);
     throw_if_failed();
   } catch (...) {
@@ -67,6 +67,12 @@ class KafkaWriter final : public Writer {
 
  private:
   Client& client() const { return producer_->client; }
+
+  // Valid until the next call. A tombstone must stay without a value.
+  EventBatch::Entry framed(EventBatch::Entry event) {
+    if (!prefix_.empty() && !event.tombstone) event.bytes = framed_.assign(prefix_).append(event.bytes);
+    return event;
+  }
 
   // What is still queued must not arrive after the events of a later writer.
   void give_up() const {
@@ -136,6 +142,8 @@ class KafkaWriter final : public Writer {
 
   IdleProducer& idle_;
   const Task& task_;
+  std::string prefix_;
+  std::string framed_;
   std::unique_ptr<Producer> producer_;
   Topic topic_;
   std::vector<std::int64_t> ends_;
@@ -153,8 +161,9 @@ class KafkaWriter final : public Writer {
 
 }  // namespace
 
-std::unique_ptr<Writer> open_writer(const Settings& settings, IdleProducer& idle, const Task& task) {
-  return std::make_unique<KafkaWriter>(settings, idle, task);
+std::unique_ptr<Writer> open_writer(const Settings& settings, IdleProducer& idle, std::string prefix,
+                                    const Task& task) {
+  return std::make_unique<KafkaWriter>(settings, idle, std::move(prefix), task);
 }
 
 }  // namespace notestream::stream::kafka

@@ -28,6 +28,8 @@ class IdleProducer {
   std::unique_ptr<Producer> producer_;
 };
 
-std::unique_ptr<Writer> open_writer(const Settings& settings, IdleProducer& idle, const Task& task);
+// `prefix` goes before every value.
+std::unique_ptr<Writer> open_writer(const Settings& settings, IdleProducer& idle, std::string prefix,
+                                    const Task& task);
 
 }  // namespace notestream::stream::kafka
