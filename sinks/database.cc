@@ -75,10 +75,17 @@ std::string Database::insert_on_conflict(const Table& table, std::string_view so
   const std::string assignments = comma_separated(
       std::span(table.columns).subspan(key.size()),
       [this](const Column& column) { return fmt::format("{0}=excluded.{0}", quote(column.name)); });
+  const auto values_of = [&](std::string_view row) {
+    return comma_separated(std::span(table.columns).subspan(key.size()), [&](const Column& column) {
+      return fmt::format("{}.{}", row, quote(column.name));
+    });
+  };
+  // A replay has the row's own version, and writes only what it repairs.
   return fmt::format(
-      "INSERT INTO {0} AS t ({1}) {2} ON CONFLICT ({3}) DO UPDATE SET {4} WHERE excluded.{5} >= t.{5}",
+      "INSERT INTO {0} AS t ({1}) {2} ON CONFLICT ({3}) DO UPDATE SET {4} WHERE excluded.{5} > t.{5} OR "
+      "(excluded.{5} = t.{5} AND ({6}) IS DISTINCT FROM ({7}))",
       quote_table(table.name), column_list(table.columns), source, column_list(key), assignments,
-      kVersionColumn);
+      kVersionColumn, values_of("excluded"), values_of("t"));
 }
 
 }  // namespace notestream::sinks
