@@ -58,6 +58,7 @@ std::string common_replica_id(const std::string& recorded, const std::string& ar
 
 void Batch::clear() {
   counts_ = {};
+  others_ = {};
   replica_id_.clear();
   groups_.clear();
   group_index_.clear();
@@ -90,7 +91,7 @@ void Batch::add(Event& event) {
 }
 
 bool Batch::full(std::size_t max_bytes) const {
-  return (cells_.size() * sizeof(Cell)) + texts_.size() + other_bytes_ >= max_bytes ||
+  return (cells_.size() * sizeof(Cell)) + texts_.size() + other_bytes_ + others_.bytes() >= max_bytes ||
          groups_.size() >= kMaxGroups;
 }
 

@@ -11,6 +11,7 @@
 #include "proto/event.h"
 #include "proto/unid.h"
 #include "sinks/item_mapper.h"
+#include "sinks/other_records.h"
 #include "sinks/sink.h"
 #include "sinks/system_columns.h"
 
@@ -85,6 +86,8 @@ class Batch {
   void clear();
   // Takes the attachments' content out of the event.
   void add(Event& event);
+  OtherRecords& others() { return others_; }
+  bool empty() const { return counts_.events == 0 && others_.empty(); }
   bool full(std::size_t max_bytes) const;
   // Leaves the newest change of each document: the likely new ones first, each kind sorted by UNID.
   void reduce();
@@ -112,6 +115,7 @@ class Batch {
   void add_cell(std::uint32_t slot, const std::optional<TypedValue>& typed);
 
   Applied counts_;
+  OtherRecords others_;
   ItemMapper mapper_;
   std::size_t value_bytes_;
   OnDelete on_delete_;

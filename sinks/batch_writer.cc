@@ -122,17 +122,29 @@ void record_arrivals(Database& database, Changes arrivals, const Layout& layout)
   database.upsert(moves_table(), {.count = arrivals.size(), .at = row_at});
 }
 
+std::vector<Catalog::Need> needs_of(const Batch::Group& group) {
+  std::vector<Catalog::Need> needs;
+  for (const Batch::Field& field : group.fields) {
+    if (!field.type || field.is_mime) continue;
+    needs.push_back({.item = field.name, .type = *field.type});
+    if (field.mime_field) needs.push_back({.item = field.name, .is_mime = true});
+  }
+  return needs;
+}
+
 }  // namespace
+
+// A document can be in two partitions once a topic has gained some. Its row's lock then orders the writers,
+// but a recorded removal takes no such lock.
+bool can_write_in_parallel(const Catalog& catalog, const Batch& batch) {
+  return std::ranges::all_of(batch.groups(), [&catalog](const Batch::Group& group) {
+    return group.removals.empty() && catalog.holds(group.place, needs_of(group));
+  });
+}
 
 void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete) {
   for (const Batch::Group& group : batch.groups()) {
-    std::vector<Catalog::Need> needs;
-    for (const Batch::Field& field : group.fields) {
-      if (!field.type || field.is_mime) continue;
-      needs.push_back({.item = field.name, .type = *field.type});
-      if (field.mime_field) needs.push_back({.item = field.name, .is_mime = true});
-    }
-    const Layout& layout = catalog.provide(group.place, needs);
+    const Layout& layout = catalog.provide(group.place, needs_of(group));
     const auto first_known = std::ranges::partition_point(group.rows, &Batch::Change::likely_new);
     for (std::size_t part = 0; part < layout.tables.size(); ++part) {
       TableRows rows(batch, group, layout, part);

@@ -9,4 +9,7 @@ namespace notestream::sinks {
 // Makes the tables fit a reduced batch and writes its rows, in the caller's transaction.
 void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete);
 
+// Whether other sinks may write other partitions' batches meanwhile.
+bool can_write_in_parallel(const Catalog& catalog, const Batch& batch);
+
 }  // namespace notestream::sinks

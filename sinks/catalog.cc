@@ -142,6 +142,18 @@ const Layout& Catalog::provide(const Place& place, const std::vector<Need>& need
   return layout;
 }
 
+bool Catalog::holds(const Place& place, const std::vector<Need>& needs) const {
+  const auto entry = layouts_.find({place.kind(), fold_name(place.form())});
+  if (entry == layouts_.end()) return false;
+  const Layout& layout = entry->second;
+  return std::ranges::all_of(needs, [&layout](const Need& need) {
+    const auto found = layout.by_key.find(column_key(need.item, need.is_mime));
+    if (found == layout.by_key.end()) return false;
+    const Type type = layout.columns[found->second].type;
+    return join(type, need.type) == type;
+  });
+}
+
 void Catalog::add_items(Layout& layout, std::span<const Need> needs) {
   changed_ = true;
   const std::size_t capacity = database_.limits().items_per_table;
@@ -187,6 +199,7 @@ void Catalog::add_table(Layout& layout, std::span<const Need> needs) {
 
 // Names and records the items as part of the layout's last table, and returns the columns to create there.
 std::vector<Column> Catalog::enter_items(Layout& layout, std::span<const Need> needs, Names taken) {
+  const Names existing = taken;
   // An item keeps a name of its own across all parts, so that they can be joined.
   for (const ItemColumn& column : layout.columns) taken.insert(column.name);
   taken.insert(database_.limits().reserved_columns.begin(), database_.limits().reserved_columns.end());
@@ -196,13 +209,15 @@ std::vector<Column> Catalog::enter_items(Layout& layout, std::span<const Need> n
   for (const Need& need : needs) {
     WantedName wanted = column_name(need.item, need.is_mime ? "__mime" : "");
     if (need.is_mime) wanted.stem = plain_column(layout, need.item).name;
-    ItemColumn column{.item = std::string(need.item),
-                      .part = layout.tables.size() - 1,
-                      .name = claim_name(wanted, taken),
-                      .type = need.type,
-                      .is_mime = need.is_mime};
-    created.push_back({.name = column.name, .storage = need.type.storage()});
-    if (need.type.has_date_column()) {
+    const std::optional<ItemColumn> adopted = adopt(layout, need, existing);
+    ItemColumn column = adopted ? *adopted
+                                : ItemColumn{.item = std::string(need.item),
+                                             .part = layout.tables.size() - 1,
+                                             .name = claim_name(wanted, taken),
+                                             .type = need.type,
+                                             .is_mime = need.is_mime};
+    if (!adopted) created.push_back({.name = column.name, .storage = need.type.storage()});
+    if (column.type.has_date_column()) {
       column.date_name = claim_name(column_name(need.item, kDateEnding), taken);
       created.push_back({.name = column.date_name, .storage = Storage::kDate});
     }
@@ -223,6 +238,31 @@ std::vector<Column> Catalog::enter_items(Layout& layout, std::span<const Need> n
     if (column.is_mime) record_mime(layout, column);
   }
   return created;
+}
+
+// A column that a user has prepared for the item. One with values is the user's own, and they would be lost.
+std::optional<ItemColumn> Catalog::adopt(const Layout& layout, const Need& need, const Names& existing) {
+  const std::string name = plain_name(need.item);
+  if (need.is_mime || !existing.contains(name) ||
+      std::ranges::count(layout.columns, name, &ItemColumn::name) > 0) {
+    return std::nullopt;
+  }
+  const std::string& table = layout.tables.back();
+  const std::string declared = database_.plain_column_type(table, name);
+  for (const Type type :
+       {need.type, join(need.type, {.element = Element::kText}),
+        join(need.type, {.element = Element::kInstant}), Type{.element = need.type.element, .list = true}}) {
+    if (database_.type_name(type.storage()) != declared) continue;
+    std::int64_t values = 0;
+    database_.query(
+        fmt::format("SELECT count({}) FROM {}", database_.quote(name), database_.quote_table(table)),
+        {Storage::kInteger}, [&values](Row row) { values = row[0].integer; });
+    if (values > 0) break;
+    log::info("using the existing column {}.{} for item {}", table, name, need.item);
+    return ItemColumn{
+        .item = std::string(need.item), .part = layout.tables.size() - 1, .name = name, .type = type};
+  }
+  return std::nullopt;
 }
 
 void Catalog::record_mime(const Layout& layout, const ItemColumn& mime) {

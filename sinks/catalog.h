@@ -57,6 +57,8 @@ class Catalog {
   };
   // Creates and widens what it takes for the tables of `place` to hold these items.
   const Layout& provide(const Place& place, const std::vector<Need>& needs);
+  // Whether provide() would change nothing.
+  bool holds(const Place& place, const std::vector<Need>& needs) const;
   // Takes the tables that provide() has made into the view _documents.
   void update_view();
   // Whether provide() has changed anything since the last call.
@@ -68,6 +70,7 @@ class Catalog {
   void add_items(Layout& layout, std::span<const Need> needs);
   void add_table(Layout& layout, std::span<const Need> needs);
   std::vector<Column> enter_items(Layout& layout, std::span<const Need> needs, Names taken);
+  std::optional<ItemColumn> adopt(const Layout& layout, const Need& need, const Names& existing);
   void record_mime(const Layout& layout, const ItemColumn& mime);
   void widen_item(const Layout& layout, ItemColumn& column, Type to);
   Names names_in(const std::string& table);

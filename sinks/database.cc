@@ -64,6 +64,12 @@ std::string Database::column_list(std::span<const Column> columns) const {
   return comma_separated(columns, [this](const Column& column) { return quote(column.name); });
 }
 
+std::string Database::query_text(const std::string& sql) {
+  std::string text;
+  query(sql, {Storage::kText}, [&text](Row row) { text = row[0].text; });
+  return text;
+}
+
 std::string Database::column_definitions(std::span<const Column> columns) const {
   return comma_separated(columns, [this](const Column& column) {
     return fmt::format("{} {}", quote(column.name), type_name(column.storage));

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sinks/contention.h"
 #include "sinks/value.h"
 
 namespace notestream::sinks {
@@ -52,8 +53,8 @@ struct Rows {
 inline constexpr std::string_view kVersionColumn = "_version";
 
 // A connection to the tables of one source, in one dialect. It spells SQL and moves rows, and decides
-// nothing. For one thread at a time. An outage, a deadlock or a lock that stays taken throws TransientError.
-// Closing the connection rolls back an open transaction.
+// nothing. For one thread at a time. An outage throws TransientError, and a deadlock or a lock that stays
+// taken Contention. Closing the connection rolls back an open transaction.
 class Database {
  public:
   virtual ~Database() = default;
@@ -62,6 +63,9 @@ class Database {
 
   // Starts a transaction that excludes every other sink of this source.
   virtual void begin() = 0;
+  // Starts one that excludes only begin() and those with any of these partitions, which are in order. It must
+  // change no table's shape.
+  virtual void begin_shared(std::span<const std::int32_t> /*partitions*/) { begin(); }
   virtual void commit() { execute("COMMIT"); }
 
   virtual void execute(const std::string& sql) = 0;
@@ -79,6 +83,10 @@ class Database {
   virtual bool name_taken(const std::string& name) = 0;
   // In lower case, where the dialect ignores case.
   virtual std::vector<std::string> column_names(const std::string& table) = 0;
+  // As type_name() spells it. Empty for a column that is generated, has a default or refuses NULL.
+  virtual std::string plain_column_type(const std::string& table, const std::string& column) = 0;
+  // The same through every URL of the table, and another for a copy of it.
+  virtual std::string storage_id(const std::string& table) = 0;
   // Gives the column another type, and then the values that fill_column() would.
   virtual void retype_column(const std::string& table, const Column& column, Storage from,
                              const Table& values) = 0;
@@ -102,6 +110,8 @@ class Database {
   std::string column_list(std::span<const Column> columns) const;
 
  protected:
+  // The first cell of the last row, or empty.
+  std::string query_text(const std::string& sql);
   // "a" text,"b" bigint
   std::string column_definitions(std::span<const Column> columns) const;
   // upsert() as one statement, for dialects with ON CONFLICT. `source` is a VALUES list or a SELECT.

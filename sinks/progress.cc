@@ -1,6 +1,9 @@
 #include "sinks/progress.h"
 
+#include <xxhash.h>
+
 #include <optional>
+#include <random>
 
 namespace notestream::sinks {
 namespace {
@@ -36,13 +39,25 @@ void create_progress(Database& database, const std::string& source) {
                                      {.name = "source"},
                                      {.name = "replica_id"},
                                      {.name = "log_id"},
-                                     {.name = "catalog_version", .storage = Storage::kInteger}}});
+                                     {.name = "catalog_version", .storage = Storage::kInteger},
+                                     {.name = "target_id", .storage = Storage::kInteger}}});
   database.create_table({.name = kOffsets,
                          .columns = {{.name = "log_partition", .storage = Storage::kInteger},
                                      {.name = "next_offset", .storage = Storage::kInteger},
                                      {.name = "history"}}});
-  database.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, '', '', 0)", database.quote_table(kSource),
-                               kTablesFormat, database.literal(source)));
+  std::random_device random;
+  database.execute(fmt::format("INSERT INTO {} VALUES ({}, {}, '', '', 0, {})", database.quote_table(kSource),
+                               kTablesFormat, database.literal(source),
+                               std::uniform_int_distribution<std::int64_t>()(random)));
+}
+
+// A copy of the tables has the random number too, and must not share a log with the original.
+std::string read_target_id(Database& database) {
+  XXH64_hash_t seed = 0;
+  database.query("SELECT target_id FROM " + database.quote_table(kSource), {Storage::kInteger},
+                 [&seed](Row row) { seed = static_cast<XXH64_hash_t>(row[0].integer); });
+  const std::string storage = database.storage_id(kSource);
+  return fmt::format("{:016x}", XXH64(storage.data(), storage.size(), seed));
 }
 
 Progress read_progress(Database& database, const std::string& source) {
@@ -102,7 +117,7 @@ stream::Bookmark advance(stream::Bookmark stored, const stream::Bookmark& from, 
     as_expected = as_expected && next_in(stored, partition) == expected;
     stored.partitions[partition] = position;
   }
-  if (!as_expected) throw TransientError("another sink has written to the same tables meanwhile");
+  if (!as_expected) throw Contention("another sink has written to the same tables meanwhile");
   return stored;
 }
 

@@ -18,12 +18,14 @@ struct Progress {
 
 bool has_progress(Database& database);
 void create_progress(Database& database, const std::string& source);
+// 16 hex digits that no other target has.
+std::string read_target_id(Database& database);
 // Throws Error for tables of a newer format or of another source.
 Progress read_progress(Database& database, const std::string& source);
 // Writes what differs from `stored`, which was read in this transaction.
 void write_progress(Database& database, const Progress& stored, const Progress& next);
 
-// `stored`, with the partitions moved that differ between `from` and `to`. Throws TransientError if one of
+// `stored`, with the partitions moved that differ between `from` and `to`. Throws Contention if one of
 // them is no longer at `from`, since another sink has then applied these events.
 stream::Bookmark advance(stream::Bookmark stored, const stream::Bookmark& from, const stream::Bookmark& to);
 

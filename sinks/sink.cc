@@ -5,6 +5,7 @@
 #include <future>
 #include <optional>
 
+#include "base/log.h"
 #include "sinks/batch.h"
 #include "sinks/batch_writer.h"
 #include "sinks/catalog.h"
@@ -27,6 +28,16 @@ void add_counts(Applied& total, const Applied& batch) {
   total.tally.add(batch.tally);
 }
 
+std::vector<std::int32_t> moved_partitions(const stream::Bookmark& from, const stream::Bookmark& to) {
+  std::vector<std::int32_t> moved;
+  for (const auto& [partition, next] : to.partitions) {
+    const auto before = from.partitions.find(partition);
+    if (before == from.partitions.end() || before->second != next)
+      moved.push_back(static_cast<std::int32_t>(partition));
+  }
+  return moved;
+}
+
 }  // namespace
 
 class Sink::Impl {
@@ -42,19 +53,28 @@ class Sink::Impl {
         database_->create_schema();
         create_progress(*database_, options_.source);
         catalog_.create();
+        OtherRecords::create_tables(*database_);
       }
       progress_ = refresh();
+      target_id_ = read_target_id(*database_);
     });
   }
 
+  const std::string& target_id() const { return target_id_; }
   const Progress& progress() const { return progress_; }
 
   // This thread decodes one batch while another writes the one before.
-  void drain(stream::EventReader& reader, Task& task, Applied& applied) {
+  void drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed) {
     std::future<Applied> writing;
     std::uint64_t read = 0;
     const auto finish_writing = [&] {
-      if (writing.valid()) add_counts(applied, writing.get());
+      if (!writing.valid()) return;
+      const Applied counts = writing.get();
+      add_counts(applied, counts);
+      if (const std::uint64_t letters = counts.tally[kDeadLetters]; letters > 0) {
+        log::warn("records that cannot be decoded went to _notestream_dead_letters: {}", letters);
+      }
+      if (committed) committed(progress_.bookmark);
     };
     try {
       std::size_t max_bytes = kFirstBatchBytes;
@@ -63,7 +83,7 @@ class Sink::Impl {
         const bool more = fill(batch, reader, task, max_bytes);
         finish_writing();
         task.report(read, read + batch.counts().events + reader.records().pending());
-        if (batch.counts().events == 0) break;
+        if (batch.empty()) break;
         read += batch.counts().events;
         const bool large = batch.full(2 * kBatchBytes);
         writing = std::async(more ? std::launch::async : std::launch::deferred,
@@ -121,10 +141,15 @@ class Sink::Impl {
   }
 
  private:
-  void transact(const std::function<void()>& work) {
+  // Excludes every other sink, or with `partitions` only those that write any of them.
+  void transact(const std::function<void()>& work, std::span<const std::int32_t> partitions = {}) {
     if (!database_) throw Error("the sink was used after an error");
     try {
-      database_->begin();
+      if (partitions.empty()) {
+        database_->begin();
+      } else {
+        database_->begin_shared(partitions);
+      }
       work();
       database_->commit();
     } catch (...) {
@@ -149,15 +174,13 @@ class Sink::Impl {
       using Kind = stream::EventReader::Entry::Kind;
       const auto entry = reader.next(event_);
       if (!entry) break;
-      if (entry->kind == Kind::kHeartbeat) continue;
-      if (entry->kind == Kind::kUndecodable) {
-        throw Error(
-            "the record at offset {} of partition {} in the log of '{}' is not an event: only notestream may "
-            "write to that log",
-            static_cast<std::int64_t>(entry->record.offset), static_cast<int>(entry->record.partition),
-            options_.source);
+      if (entry->kind == Kind::kHeartbeat) {
+        batch.others().add_heartbeat(event_.heartbeat());
+      } else if (entry->kind == Kind::kUndecodable) {
+        batch.others().add_dead_letter(entry->record, entry->problem);
+      } else {
+        batch.add(event_);
       }
-      batch.add(event_);
     }
     batch.reduce();
     return batch.full(max_bytes);
@@ -165,23 +188,35 @@ class Sink::Impl {
 
   Applied write(Batch& batch, const stream::Bookmark& end) {
     Progress next;
-    transact([&] {
+    bool written = false;
+    const auto attempt = [&](bool shared) {
       const Progress stored = refresh();
       next.bookmark = advance(stored.bookmark, progress_.bookmark, end);
       next.replica_id = common_replica_id(stored.replica_id, batch.replica_id());
+      const bool same_source =
+          next.replica_id == stored.replica_id && next.bookmark.log_id == stored.bookmark.log_id;
+      if (shared && !(same_source && can_write_in_parallel(catalog_, batch))) return;
       write_batch(*database_, catalog_, batch, options_.on_delete);
+      batch.others().write(*database_, options_.source, end.log_id);
       next.catalog_version = stored.catalog_version + (catalog_.take_changed() ? 1 : 0);
       write_progress(*database_, stored, next);
-    });
+      written = true;
+    };
+    // A shared lock cannot safely be made exclusive, so the second try is a transaction of its own.
+    if (can_write_in_parallel(catalog_, batch))
+      transact([&] { attempt(true); }, moved_partitions(progress_.bookmark, end));
+    if (!written) transact([&] { attempt(false); });
     loaded_catalog_ = next.catalog_version;
     progress_ = std::move(next);
     progress_.bookmark = end;
     Applied counts = batch.counts();
+    counts.tally.add(kDeadLetters, batch.others().dead_letters());
     batch.clear();
     return counts;
   }
 
   SinkOptions options_;
+  std::string target_id_;
   // Only the writing thread uses these four while a batch is being written.
   std::unique_ptr<Database> database_;
   Catalog catalog_;
@@ -198,9 +233,11 @@ Sink::~Sink() = default;
 
 stream::Bookmark Sink::bookmark() const { return impl_->progress().bookmark; }
 
-void Sink::drain(stream::EventReader& reader, Task& task, Applied& applied) {
-  impl_->drain(reader, task, applied);
+void Sink::drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed) {
+  impl_->drain(reader, task, applied, committed);
 }
+
+std::string Sink::target_id() const { return impl_->target_id(); }
 
 std::string Sink::replica_id() const { return impl_->progress().replica_id; }
 

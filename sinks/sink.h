@@ -9,6 +9,7 @@
 #include "base/task.h"
 #include "proto/event.h"
 #include "proto/unid.h"
+#include "sinks/contention.h"
 #include "stream/event_reader.h"
 
 namespace notestream::sinks {
@@ -20,6 +21,9 @@ struct SinkOptions {
   std::string url;
   OnDelete on_delete = OnDelete::kNull;
 };
+
+// In Applied::tally: the records that went to _notestream_dead_letters.
+inline constexpr std::string_view kDeadLetters = "dead_letters";
 
 // Counts only what was committed.
 struct Applied {
@@ -34,20 +38,26 @@ void check_target_url(const std::string& url);
 // The URL without its secrets, for messages.
 std::string describe_target(const std::string& url);
 
-// Keeps one source's tables in one SQL database equal to its events. For one thread. An outage or a deadlock
-// throws TransientError. After any error the sink is spent: make a new one, which resumes from bookmark().
+// Keeps one source's tables in one SQL database equal to its events. For one thread. An outage throws
+// TransientError, and a deadlock Contention. After any error the sink is spent: make a new one, which resumes
+// from bookmark().
 class Sink {
  public:
   // Connects. Throws Error for tables of a newer format or of another source.
   explicit Sink(const SinkOptions& options);
   ~Sink();
 
+  // The same through every URL of these tables, and for no others.
+  std::string target_id() const;
+
   // Where the committed rows end in the log; empty for a new target.
   stream::Bookmark bookmark() const;
 
   // Applies batches until the reader has no more or the task is stopped. Each batch's rows and bookmark are
   // one transaction. Throws Error for an event with another replica ID than the tables record.
-  void drain(stream::EventReader& reader, Task& task, Applied& applied);
+  // `committed` is called on this thread, with each new bookmark.
+  using OnCommit = std::function<void(const stream::Bookmark&)>;
+  void drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed = {});
 
   // For starting over with another log: what the tables hold now, and where to go on.
   std::string replica_id() const;

@@ -17,7 +17,7 @@ state::AppendTime clock_time() {
   return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
 }
 
-LogStore::Head require(std::optional<LogStore::Head> head, const LogStore& store) {
+LogStore::Head existing_head(std::optional<LogStore::Head> head, const LogStore& store) {
   if (!head) {
     throw TransientError(
         "there is no log in {}: run `capture` first, or pass --brokers if the log is in Kafka",
@@ -121,7 +121,7 @@ class EmbeddedReader final : public Reader {
 
  private:
   void move_head(std::optional<LogStore::Head> found) {
-    LogStore::Head head = require(std::move(found), store_);
+    LogStore::Head head = existing_head(std::move(found), store_);
     if (head.opening != head_.opening) {
       if (log_id_.empty()) log_id_ = head.log_id;
       if (head.log_id != log_id_) {
@@ -180,7 +180,7 @@ class EmbeddedLog final : public Log {
   }
 
   Bookmark locate(const Position& position, const Task& /*task*/) override {
-    const LogStore::Head head = require(store_.head(), store_);
+    const LogStore::Head head = existing_head(store_.head(), store_);
     const auto* time = std::get_if<Position::Time>(&position.place);
     const std::int64_t offset =
         time != nullptr ? store_.offset_at(*time, head.end) : offsets_at(position, {0}, {head.end}).front();

@@ -100,6 +100,7 @@ struct Record {
   Partition partition{};
   Offset offset{};
   std::string_view value;  // For an EventReader. Valid until the reader's next call.
+  std::string_view key{};  // Likewise. Empty where the log keeps none.
 };
 
 // For one thread. After an error the reader is spent: get a new one.
@@ -117,6 +118,9 @@ class Reader {
   virtual std::uint64_t pending() const = 0;
 };
 
+class Group;
+enum class Sharing : std::uint8_t { kAlone, kInGroup };
+
 // Thread-safe. It must outlive its readers and writers, as must their tasks, whose stop ends any wait:
 // Reader::wait() returns, and other calls throw Stopped.
 class Log {
@@ -128,6 +132,10 @@ class Log {
   virtual std::unique_ptr<Reader> reader(const Bookmark& from, const Task& task) = 0;
   // Names every partition. Throws Error for a position that the log lacks, and TransientError as above.
   virtual Bookmark locate(const Position& position, const Task& task) = 0;
+  // Throws TransientError when the log does not exist yet.
+  virtual void require(const Task& task) { reader({}, task); }
+  // For the readers that feed the target with this ID. A log without groups gives each reader everything.
+  virtual std::unique_ptr<Group> group(const std::string& target_id, Sharing sharing, const Task& task);
 };
 
 struct LogOptions {

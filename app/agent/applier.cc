@@ -4,28 +4,55 @@
 
 namespace notestream::app {
 
-Applier::Applier(const Settings& settings, stream::Log& log, Activity& activity)
-    : settings_(settings), log_(log), activity_(activity) {}
+Applier::Applier(const Settings& settings, stream::Log& log, Activity& activity, stream::Sharing sharing)
+    : settings_(settings), log_(log), activity_(activity), sharing_(sharing) {}
 
 void Applier::connect() {
   if (reader_) return;
+  // A mistyped name must leave no empty target behind.
+  if (target_id_.empty()) log_.require(activity_.applying);
   sink_ = std::make_unique<sinks::Sink>(settings_.sink);
-  reader_ = log_.reader(sink_->bookmark(), activity_.applying);
+  if (target_id_ != sink_->target_id()) group_.reset();
+  target_id_ = sink_->target_id();
+  if (!group_) group_ = log_.group(target_id_, sharing_, activity_.applying);
+  reader_ = group_->reader(sink_->bookmark());
   events_.emplace(*reader_);
 }
 
+void Applier::disconnect() {
+  events_.reset();
+  reader_.reset();
+  sink_.reset();
+}
+
+void Applier::apply_once(std::chrono::milliseconds longest_wait) {
+  if (reader_) reader_->wait(longest_wait);
+  if (group_ && group_->rebalance()) disconnect();
+  connect();
+  sink_->drain(*events_, activity_.applying, activity_.applied,
+               [this](const stream::Bookmark& stored) { group_->mirror(stored); });
+}
+
 void Applier::apply(std::chrono::milliseconds longest_wait) {
-  try {
-    if (reader_) reader_->wait(longest_wait);
-    connect();
-    sink_->drain(*events_, activity_.applying, activity_.applied);
-  } catch (const std::exception&) {
-    events_.reset();
-    reader_.reset();
-    sink_.reset();
-    throw;
+  constexpr int kTries = 4;
+  Backoff backoff;
+  for (int tries = 1;; ++tries) {
+    try {
+      apply_once(longest_wait);
+      activity_.applying.throw_if_stopped();
+      return;
+    } catch (const sinks::Contention& error) {
+      disconnect();
+      if (tries == kTries) throw;
+      activity_.applying.sleep(backoff.next_after(error));
+      activity_.applying.throw_if_stopped();
+    } catch (const std::exception&) {
+      disconnect();
+      // Other members may still reach the target.
+      group_.reset();
+      throw;
+    }
   }
-  activity_.applying.throw_if_stopped();
 }
 
 void Applier::drain() { apply({}); }

@@ -6,13 +6,15 @@
 
 #include "app/agent/activity.h"
 #include "app/agent/settings.h"
+#include "stream/group.h"
 
 namespace notestream::app {
 
 // Moves one log's events into one target. What it is given must outlive it.
 class Applier {
  public:
-  Applier(const Settings& settings, stream::Log& log, Activity& activity);
+  Applier(const Settings& settings, stream::Log& log, Activity& activity,
+          stream::Sharing sharing = stream::Sharing::kAlone);
 
   // Connects to the target and finds its place in the log, unless that is done. Throws stream::LogMismatch.
   void connect();
@@ -23,11 +25,16 @@ class Applier {
 
  private:
   void apply(std::chrono::milliseconds longest_wait);
+  void apply_once(std::chrono::milliseconds longest_wait);
+  void disconnect();
 
   const Settings& settings_;
   stream::Log& log_;
   Activity& activity_;
+  stream::Sharing sharing_;
   std::unique_ptr<sinks::Sink> sink_;
+  std::string target_id_;
+  std::unique_ptr<stream::Group> group_;
   std::unique_ptr<stream::Reader> reader_;
   std::optional<stream::EventReader> events_;
 };

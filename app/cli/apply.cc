@@ -10,11 +10,17 @@ void run(Call& call) {
     throw UsageError("say which target with --to, such as {}", call.settings.default_target());
   run_with_summary(call, kSink, [&](Activity& activity) {
     const auto log = stream::open_log(call.settings.log);
-    Applier applier(call.settings, *log, activity);
-    if (call.settings.follow) {
-      applier.follow(call.stop);
-    } else {
-      applier.drain();
+    Applier applier(call.settings, *log, activity,
+                    call.settings.follow ? stream::Sharing::kInGroup : stream::Sharing::kAlone);
+    try {
+      if (call.settings.follow) {
+        applier.follow(call.stop);
+      } else {
+        applier.drain();
+      }
+    } catch (const stream::LogMismatch& mismatch) {
+      throw Error("{}: run `notestream resync SOURCE --to {}` with the options of `capture`", mismatch.what(),
+                  sinks::describe_target(call.settings.sink.url));
     }
   });
 }

@@ -76,6 +76,23 @@ void print_text(const Summary& summary) {
   print_remarks(summary.remarks());
 }
 
+// Dead letters fail a run when it ends, also when it is told to.
+void work_to_end(const std::function<void(Activity&)>& work, Activity& activity) {
+  const auto check = [&activity] {
+    const std::uint64_t letters = activity.applied.tally[sinks::kDeadLetters];
+    if (letters == 0) return;
+    throw Error("{} of the log's records could not be decoded: see the table _notestream_dead_letters",
+                letters);
+  };
+  try {
+    work(activity);
+  } catch (const Stopped&) {
+    check();
+    throw;
+  }
+  check();
+}
+
 }  // namespace
 
 void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work) {
@@ -90,13 +107,14 @@ void run_with_summary(const Call& call, unsigned parts, const std::function<void
         .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
     if (call.settings.json) {
       print_json(summary, error);
-    } else if (error == nullptr || activity.captured.changes.total() + activity.applied.events > 0) {
+    } else if (error == nullptr || activity.captured.changes.total() + activity.applied.events > 0 ||
+               activity.applied.tally[sinks::kDeadLetters] > 0) {
       print_text(summary);
     }
   };
   try {
     const ProgressBar bar({{"reading", &activity.reading}, {"applying", &activity.applying}});
-    work(activity);
+    work_to_end(work, activity);
   } catch (const Stopped& stopped) {
     report(call.settings.follow ? nullptr : stopped.what());
     throw;

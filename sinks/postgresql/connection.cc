@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "sinks/contention.h"
 
 namespace notestream::sinks::postgresql {
 namespace {
@@ -25,10 +26,10 @@ std::string one_line(const char* text) {
 
 std::string field(const PGresult* result, int code) { return one_line(PQresultErrorField(result, code)); }
 
-// Connection faults, rollbacks such as deadlocks, a lack of resources, a shutdown or cancellation, a lock
-// that stayed taken, and a primary that has become a standby.
+// Connection faults, a lack of resources, a shutdown or cancellation, and a primary that has become a
+// standby.
 bool is_transient(std::string_view sql_state) {
-  constexpr std::array kPrefixes{"08", "40", "53", "57", "55P03", "25006"};
+  constexpr std::array kPrefixes{"08", "53", "57", "25P03", "25006"};
   return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return sql_state.starts_with(prefix); });
 }
 
@@ -137,6 +138,7 @@ void Connection::fail(const PGresult* result) const {
   const std::string detail = field(result, PG_DIAG_MESSAGE_DETAIL);
   if (!detail.empty() && !sql_state.starts_with("22") && !sql_state.starts_with("23"))
     cause += " (" + detail + ")";
+  if (sql_state.starts_with("40") || sql_state == "55P03") throw Contention("{}: {}", name_, cause);
   // Without a state the fault is libpq's own, and so the connection's.
   if (sql_state.empty() || is_transient(sql_state) || PQstatus(connection_.get()) != CONNECTION_OK) {
     throw TransientError("{}: {}", name_, cause);

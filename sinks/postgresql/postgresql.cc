@@ -37,13 +37,15 @@ class Postgresql final : public Database {
     return kLimits;
   }
 
-  // Settings end with the transaction, so a pooler in between does no harm. The timeout also keeps an ALTER
-  // TABLE that waits for a long report from blocking every other reader behind it.
-  void begin() override {
-    execute(fmt::format(
-        "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s'; SET LOCAL jit = off;"
-        "SELECT pg_advisory_xact_lock(hashtext('notestream'), hashtext({}))",
-        literal(schema_)));
+  void begin() override { execute(begin_with("pg_advisory_xact_lock")); }
+
+  void begin_shared(std::span<const std::int32_t> partitions) override {
+    std::string sql = begin_with("pg_advisory_xact_lock_shared");
+    for (const std::int32_t partition : partitions) {
+      sql += fmt::format(";SELECT pg_advisory_xact_lock(hashtext({}), {})", literal("notestream." + schema_),
+                         partition);
+    }
+    execute(sql);
   }
 
   void execute(const std::string& sql) override { connection_.execute(sql); }
@@ -105,6 +107,23 @@ class Postgresql final : public Database {
     return names;
   }
 
+  std::string plain_column_type(const std::string& table, const std::string& column) override {
+    const std::string type = query_text(fmt::format(
+        "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = {}::regclass AND "
+        "attname = {} AND NOT attnotnull AND NOT atthasdef",
+        literal(quote_table(table)), literal(column)));
+    if (type == "character varying") return "text";
+    if (type == "timestamp with time zone") return "timestamptz";
+    return type == "time without time zone" ? "time" : type;
+  }
+
+  // These outlast a failover, but neither a dump nor CREATE DATABASE from a template.
+  std::string storage_id(const std::string& table) override {
+    return query_text(fmt::format(
+        "SELECT oid || '/' || {}::regclass::oid FROM pg_database WHERE datname = current_database()",
+        literal(quote_table(table))));
+  }
+
   // One pass over the table, which leaves no dead rows as an UPDATE would. USING takes no subquery, but it
   // does take a function.
   void retype_column(const std::string& table, const Column& column, Storage /*from*/,
@@ -131,6 +150,17 @@ class Postgresql final : public Database {
   }
 
  private:
+  // Settings end with the transaction, so a pooler in between does no harm. The lock timeout also keeps an
+  // ALTER TABLE that waits for a long report from blocking every other reader behind it. The idle timeout
+  // takes the locks from a sink that has stalled.
+  std::string begin_with(std::string_view lock) const {
+    return fmt::format(
+        "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '10s'; SET LOCAL jit = off;"
+        "SET LOCAL idle_in_transaction_session_timeout = '20s';"
+        "SELECT {}(hashtext('notestream'), hashtext({}))",
+        lock, literal(schema_));
+  }
+
   bool any_row(const std::string& sql) {
     bool found = false;
     query(sql, {}, [&found](Row) { found = true; });

@@ -1,6 +1,7 @@
 #include "sinks/sqlite/sqlite.h"
 
 #include <sqlite3.h>
+#include <sys/stat.h>
 
 #include <cmath>
 #include <filesystem>
@@ -94,6 +95,25 @@ class Sqlite final : public Database {
     return names;
   }
 
+  // By SQLite's rules of affinity.
+  std::string plain_column_type(const std::string& table, const std::string& column) override {
+    return query_text(fmt::format(
+        "SELECT CASE WHEN type LIKE '%INT%' THEN '' "
+        "WHEN type LIKE '%CHAR%' OR type LIKE '%CLOB%' OR type LIKE '%TEXT%' THEN 'TEXT' "
+        "WHEN type LIKE '%REAL%' OR type LIKE '%FLOA%' OR type LIKE '%DOUB%' THEN 'REAL' ELSE '' END "
+        "FROM pragma_table_xinfo({}) WHERE lower(name) = {} AND NOT \"notnull\" AND NOT hidden AND "
+        "dflt_value IS NULL",
+        literal(table), literal(column)));
+  }
+
+  std::string storage_id(const std::string& /*table*/) override {
+    struct stat file{};
+    if (::stat(sqlite3_db_filename(connection_.get(), "main"), &file) != 0) {
+      throw Error("{}: the file was removed while in use", name_);
+    }
+    return std::to_string(file.st_ino);
+  }
+
   void retype_column(const std::string& table, const Column& column, Storage from,
                      const Table& values) override {
     if (type_name(from) != type_name(column.storage)) {
@@ -149,7 +169,7 @@ class Sqlite final : public Database {
     if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE) return status;
     const char* const cause = sqlite3_errmsg(connection_.get());
     if (status == SQLITE_BUSY || status == SQLITE_LOCKED) {
-      throw TransientError("{}: {}: another program is writing to it", name_, cause);
+      throw Contention("{}: {}: another program is writing to it", name_, cause);
     }
     throw Error("{}: {}", name_, cause);
   }

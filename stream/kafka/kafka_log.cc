@@ -1,8 +1,10 @@
 #include "stream/kafka/kafka_log.h"
 
+#include "stream/kafka/group.h"
 #include "stream/kafka/locate.h"
 #include "stream/kafka/reader.h"
 #include "stream/kafka/registry.h"
+#include "stream/kafka/topic.h"
 #include "stream/kafka/writer.h"
 
 namespace notestream::stream::kafka {
@@ -22,6 +24,15 @@ class KafkaLog final : public Log {
 
   Bookmark locate(const Position& position, const Task& task) override {
     return kafka::locate(settings_, position, task);
+  }
+
+  void require(const Task& task) override {
+    Client client(settings_, Role::kConsumer);
+    require_topic(client, "", task);
+  }
+
+  std::unique_ptr<Group> group(const std::string& target_id, Sharing sharing, const Task& task) override {
+    return open_group(settings_, target_id, sharing, task);
   }
 
  private:

@@ -52,8 +52,8 @@ class Fetcher {
 // only once the topic is seen to have its old ID after they were fetched.
 class KafkaReader final : public Reader {
  public:
-  KafkaReader(const Settings& settings, const Bookmark& from, const Task& task)
-      : task_(task), admin_(settings, Role::kConsumer), fetcher_(settings) {
+  KafkaReader(const Settings& settings, const Bookmark& from, const Task& task, std::optional<Share> share)
+      : task_(task), share_(std::move(share)), admin_(settings, Role::kConsumer), fetcher_(settings) {
     topic_ = require_topic(admin_, from.log_id, task_);
     const auto starts = list_offsets(admin_, topic_, Edge::kStart, task_);
     positions_ = from.partitions.empty() ? starts : std::vector<std::int64_t>(starts.size());
@@ -72,7 +72,7 @@ class KafkaReader final : public Reader {
   std::optional<Record> next() override {
     for (;;) {
       if (given_ == batch_.size()) {
-        if (pending() == 0) return std::nullopt;
+        if (pending() == 0 || must_pause()) return std::nullopt;
         await_batch();
         continue;
       }
@@ -86,7 +86,8 @@ class KafkaReader final : public Reader {
       if (message.payload == nullptr) continue;
       return Record{.partition = Partition(message.partition),
                     .offset = Offset(message.offset),
-                    .value = {static_cast<const char*>(message.payload), message.len}};
+                    .value = {static_cast<const char*>(message.payload), message.len},
+                    .key = {static_cast<const char*>(message.key), message.key_len}};
     }
   }
 
@@ -98,7 +99,7 @@ class KafkaReader final : public Reader {
         if (pending() == 0) take_batch(std::min(deadline, Clock::now() + kCheckInterval));
         check_topic();
         update_ends();
-      } while (pending() == 0 && Clock::now() < deadline && !task_.stop_requested());
+      } while (pending() == 0 && Clock::now() < deadline && !task_.stop_requested() && !must_pause());
     } catch (const Stopped&) {
       // Unchecked messages are dropped, so nothing after them may be given out either.
       batch_.clear();
@@ -113,12 +114,17 @@ class KafkaReader final : public Reader {
     if (interrupted_) return 0;
     std::uint64_t count = 0;
     for (std::size_t i = 0; i < ends_.size(); ++i)
-      count += std::max<std::int64_t>(ends_[i] - positions_[i], 0);
+      if (reads(i)) count += std::max<std::int64_t>(ends_[i] - positions_[i], 0);
     return count;
   }
 
  private:
   const std::string& name() const { return admin_.settings().topic(); }
+
+  bool reads(std::size_t partition) const {
+    return !share_ || share_->partitions.contains(static_cast<std::int32_t>(partition));
+  }
+  bool must_pause() const { return share_ && share_->must_pause(); }
 
   void await_batch() {
     const auto deadline = admin_.deadline();
@@ -177,7 +183,7 @@ class KafkaReader final : public Reader {
 
   void check_starts(const std::vector<std::int64_t>& starts) const {
     for (std::size_t i = 0; i < positions_.size(); ++i) {
-      if (positions_[i] >= starts.at(i)) continue;
+      if (!reads(i) || positions_[i] >= starts.at(i)) continue;
       throw LogMismatch("offsets {} to {} of partition {} of topic {} were removed before they were read",
                         positions_[i], starts[i] - 1, i, name());
     }
@@ -198,13 +204,14 @@ class KafkaReader final : public Reader {
     // Those with records go first: a fetch of empty partitions alone holds up the connection.
     for (const bool with_records : {true, false}) {
       for (std::size_t i = known; i < ends_.size(); ++i) {
-        if ((positions_[i] < ends_[i]) == with_records)
+        if (reads(i) && (positions_[i] < ends_[i]) == with_records)
           fetcher_.start(static_cast<std::int32_t>(i), positions_[i]);
       }
     }
   }
 
   const Task& task_;
+  std::optional<Share> share_;
   // Has connections of its own, because a broker answers nothing else on one where a fetch is waiting.
   Client admin_;
   Fetcher fetcher_;
@@ -218,8 +225,9 @@ class KafkaReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> open_reader(const Settings& settings, const Bookmark& from, const Task& task) {
-  return std::make_unique<KafkaReader>(settings, from, task);
+std::unique_ptr<Reader> open_reader(const Settings& settings, const Bookmark& from, const Task& task,
+                                    std::optional<Share> share) {
+  return std::make_unique<KafkaReader>(settings, from, task, std::move(share));
 }
 
 }  // namespace notestream::stream::kafka

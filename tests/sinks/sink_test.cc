@@ -178,17 +178,44 @@ SQL_TEST_CASE("Rows, columns and offsets are committed together or not at all") 
   CHECK(next_offset(Sink(sql.options()).bookmark()) == 2);
 }
 
-SQL_TEST_CASE("A record that is no event is named, and only whole batches before it count") {
+SQL_TEST_CASE("An event of a newer format is no dead letter, and only whole batches before it count") {
   Sink sink(sql.options());
-  MemoryReader reader({}, many(2000, 1, "a"));
-  reader.add("no event");
+  Events events = many(2001, 1, "a");
+  events.back().set_format(kEventFormat + 1);
+  events.back().set_source("crm");
+  MemoryReader reader({}, events);
   Task task;
   sinks::Applied applied;
   stream::EventReader decoded(reader);
-  CHECK_THROWS_WITH(sink.drain(decoded, task, applied), Contains("offset 2000 of partition 0"));
+  CHECK_THROWS_WITH(sink.drain(decoded, task, applied), Contains("upgrade"));
   CHECK(applied.events > 0);
   CHECK(sql->cell("SELECT count(*) FROM f") == std::to_string(applied.events));
   CHECK(sql->cell("SELECT next_offset FROM _notestream_offsets") == std::to_string(applied.events));
+  CHECK(sql->cell("SELECT count(*) FROM _notestream_dead_letters") == "0");
+}
+
+SQL_TEST_CASE("Heartbeats move the offsets, are no applied events, and never go back") {
+  const auto heartbeat = [](std::int64_t seconds) {
+    Event event;
+    event.set_format(kEventFormat);
+    event.set_operation(v1::HEARTBEAT);
+    event.mutable_heartbeat()->mutable_read_at()->set_seconds(seconds);
+    event.mutable_heartbeat()->mutable_since()->set_seconds(seconds - 100'000'000);
+    return event;
+  };
+  CHECK(sql.apply({heartbeat(1'700'000'000), heartbeat(1'650'000'000)}).events == 0);
+  sql.apply({heartbeat(1'690'000'000)});
+  CHECK(sql->rows("SELECT read_at, since FROM _notestream_heartbeat") == Table{{kModifiedAt, kCreatedAt}});
+  CHECK(sql->cell("SELECT next_offset FROM _notestream_offsets") == "3");
+}
+
+SQL_TEST_CASE("S27 an empty column is adopted if it can hold the item") {
+  sql.apply({saved(1, 1, "F")});
+  for (const std::string column : {"a double precision", "b text", "c integer"})
+    sql->rows("ALTER TABLE f ADD " + column);
+  sql.apply({saved(1, 2, "F", {number("A", 1.5), number("B", 2.5), number("C", 3.5)})});
+  CHECK(sql.select("a, b, c", "f") == Table{{"1.5", "2.5", kNull}});
+  CHECK(sql.values("F", "C") == Cells{"3.5"});
 }
 
 SQL_TEST_CASE("A sink that another has overtaken writes nothing") {
