@@ -3,6 +3,7 @@
 #include <array>
 
 #include "app/agent/values.h"
+#include "stream/kafka/properties.h"
 
 namespace notestream::app {
 namespace {
@@ -12,10 +13,12 @@ using Text = const std::string&;
 Hundredths parse_hundredths(Text text) { return std::chrono::ceil<Hundredths>(parse_duration(text)); }
 
 void set_kafka_property(Settings& settings, Text text) {
-  const std::size_t equals = text.find('=');
-  // The text is not repeated, since it may be a password.
-  if (equals == std::string::npos || equals == 0) throw UsageError("write it as key=value");
-  settings.log.kafka_properties[text.substr(0, equals)] = text.substr(equals + 1);
+  stream::kafka::set_property(settings.log.kafka_properties, text);
+}
+
+void read_kafka_config(Settings& settings, Text text) {
+  const std::string brokers = stream::kafka::add_properties(settings.log.kafka_properties, text);
+  if (settings.log.brokers.empty()) settings.log.brokers = brokers;
 }
 
 void set_on_delete(Settings& settings, Text text) {
@@ -69,6 +72,7 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.log.schema_registry = required(text); }},
     {"schema-registry-ca", kDetector, "FILE", "The certificates to trust for it (default: the system's)",
      [](Settings& s, Text text) { s.log.schema_registry_ca = required(text); }},
+    {"kafka-config", kLog, "FILE", "librdkafka properties, one a line; -X overrides them", read_kafka_config},
     {"partitions", kDetector, "COUNT", "Of a topic that has to be created (default: 6)",
      [](Settings& s, Text text) {
        s.log.partitions = static_cast<std::int32_t>(parse_count(text, 1, 10'000));
@@ -134,7 +138,7 @@ void Settings::complete() {
   if (name.empty() && source.location.empty()) throw UsageError("say which source with --name");
   if (name.empty()) name = default_name(source.location);
   if (log.brokers.empty() && !log.kafka_properties.empty()) {
-    throw UsageError("-X sets a Kafka property, and needs --brokers");
+    throw UsageError("-X or --kafka-config sets a Kafka property, and needs --brokers");
   }
   if (log.brokers.empty() && !log.schema_registry.empty())
     throw UsageError("--schema-registry needs --brokers");

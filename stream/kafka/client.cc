@@ -1,10 +1,56 @@
 #include "stream/kafka/client.h"
 
+#include <openssl/x509.h>
+
+#include <algorithm>
 #include <array>
 
 #include "base/log.h"
 
 namespace notestream::stream::kafka {
+namespace {
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
+}
+
+// librdkafka ends its report with the HTTP status in brackets, or with -1 when there was no answer.
+bool is_token_outage(std::string_view report) {
+  const std::string_view status = report.substr(std::min(report.rfind('('), report.size()));
+  if (status == "(-1)") return !mentions(report, {"certificate", "URL", "rotocol"});
+  return status.starts_with("(5") || status == "(408)" || status == "(429)";
+}
+
+std::string certificate_problem(int error) {
+  const bool wrong_name = error == X509_V_ERR_HOSTNAME_MISMATCH || error == X509_V_ERR_IP_ADDRESS_MISMATCH;
+  return fmt::format("the broker's certificate {}: {}",
+                     wrong_name ? "is for another host name" : "is not trusted",
+                     X509_verify_cert_error_string(error));
+}
+
+std::string_view advice_for(rd_kafka_resp_err_t code, std::string_view detail) {
+  if (mentions(detail, {"another host name"})) return "use the name in the certificate for --brokers";
+  if (mentions(detail, {"is not trusted"})) return "name its authority's PEM file in ssl.ca.location";
+  if (mentions(detail, {"OAUTHBEARER"}))
+    return "check the sasl.oauthbearer properties, and the token endpoint";
+  if (mentions(detail, {"security.protocol", "PLAINTEXT broker", "SSL handshake", "current SASL state"})) {
+    return "check that security.protocol suits this port";
+  }
+  switch (code) {
+    case RD_KAFKA_RESP_ERR__SSL:
+      return "check security.protocol, ssl.certificate.location and ssl.key.location";
+    case RD_KAFKA_RESP_ERR__AUTHENTICATION:
+      return "check sasl.mechanism, sasl.username and sasl.password";
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+      return "ask the cluster's administrator for the topic, with cleanup.policy=compact, and for the ACLs "
+             "Describe, Read and Write on it";
+    default:
+      return is_transient(code) ? "check --brokers, and that the cluster is running"
+                                : "check the -X properties, and what the cluster allows this user";
+  }
+}
+
+}  // namespace
 
 bool is_transient(rd_kafka_resp_err_t code) {
   switch (code) {
@@ -45,11 +91,22 @@ Client::Client(const Settings& settings, Role role) : settings_(settings) {
   // Runs on librdkafka's threads. What matters in its log also reaches the error callback.
   rd_kafka_conf_set_log_cb(
       config.get(), [](const rd_kafka_t* handle, int, const char* kind, const char* text) {
-        const auto* self = handle == nullptr ? nullptr : static_cast<const Client*>(rd_kafka_opaque(handle));
+        auto* self = handle == nullptr ? nullptr : static_cast<Client*>(rd_kafka_opaque(handle));
+        if (self != nullptr && mentions(text, {"Failed to retrieve OIDC token"}))
+          self->token_endpoint_down_ = is_token_outage(text);
         // Each role is given the properties of both, and would complain of the other's.
         if (self != nullptr && std::string_view(kind) != "CONFWARN") {
           log::debug("librdkafka: {}", self->settings_.printable(text));
         }
+      });
+  // Only takes note of OpenSSL's verdict, which stands.
+  rd_kafka_conf_set_ssl_cert_verify_cb(
+      config.get(), [](rd_kafka_t*, const char*, std::int32_t, int* error, int, const char*, std::size_t,
+                       char* problem, std::size_t, void* self) {
+        if (*error == X509_V_OK) return 1;
+        static_cast<Client*>(self)->certificate_error_ = *error;
+        *problem = '\0';
+        return 0;
       });
   rd_kafka_conf_set_error_cb(config.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
     static_cast<Client*>(self)->note_failure(static_cast<rd_kafka_resp_err_t>(code), reason);
@@ -86,8 +143,26 @@ void Client::note_failure(rd_kafka_resp_err_t code, const char* reason) {
   // "All brokers are down" follows the report that says why.
   if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || refusal_ != RD_KAFKA_RESP_ERR_NO_ERROR) return;
   last_failure_ = reason;
-  if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) refusal_ = code;
+  if (certificate_error_ != X509_V_OK && mentions(reason, {"certificate verify failed"})) {
+    last_failure_ = fmt::format("{}: {}", last_failure_.substr(0, last_failure_.find(": ")),
+                                certificate_problem(certificate_error_));
+  }
+  if (is_refusal(code, reason))
+    refusal_ = code == RD_KAFKA_RESP_ERR__TRANSPORT ? RD_KAFKA_RESP_ERR__SSL : code;
   if (code == RD_KAFKA_RESP_ERR__FATAL) refusal_ = rd_kafka_fatal_error(get(), nullptr, 0);
+}
+
+// A connection that breaks during a login or a handshake is an outage, and so is a token endpoint that is
+// down.
+bool Client::is_refusal(rd_kafka_resp_err_t code, std::string_view reason) const {
+  if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
+    if (mentions(reason, {"Failed to acquire SASL OAUTHBEARER token", "no token available"}))
+      return !token_endpoint_down_;
+    return !mentions(reason, {"Broker transport failure", "Timed out"});
+  }
+  return (code == RD_KAFKA_RESP_ERR__SSL || code == RD_KAFKA_RESP_ERR__TRANSPORT) &&
+         mentions(reason,
+                  {"certificate", "alert handshake failure", "alert unknown ca", "wrong version number"});
 }
 
 void Client::note_success() {
@@ -109,8 +184,9 @@ void Client::fail(std::string_view action, rd_kafka_resp_err_t code, const char*
   const std::string text = settings_.printable(
       fmt::format("cannot {} topic {} on Kafka at {} ({})", action, settings_.topic(),
                   settings_.options().brokers, detail != nullptr ? detail : rd_kafka_err2str(code)));
-  if (is_transient(code)) throw TransientError("{}: check --brokers, and that the cluster is running", text);
-  throw Error("{}: check the -X properties, and what the cluster allows this user", text);
+  const std::string_view advice = advice_for(code, detail != nullptr ? detail : "");
+  if (is_transient(code)) throw TransientError("{}: {}", text, advice);
+  throw Error("{}: {}", text, advice);
 }
 
 }  // namespace notestream::stream::kafka

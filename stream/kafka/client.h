@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 
 #include "stream/kafka/settings.h"
@@ -43,6 +44,7 @@ class Client {
 
  private:
   void note_failure(rd_kafka_resp_err_t code, const char* reason);
+  bool is_refusal(rd_kafka_resp_err_t code, std::string_view reason) const;
 
   const Settings& settings_;
   DeliveryHandler on_delivery_;
@@ -50,6 +52,9 @@ class Client {
   unsigned choices_ = 0;
   std::string last_failure_;
   rd_kafka_resp_err_t refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  // Set on librdkafka's threads, since its error reports leave these causes out.
+  std::atomic<int> certificate_error_ = 0;
+  std::atomic<bool> token_endpoint_down_ = false;
   ClientHandle handle_;
 };
 

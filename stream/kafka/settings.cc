@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
+
+#include "base/secret.h"
 
 namespace notestream::stream::kafka {
 namespace {
@@ -68,6 +71,17 @@ bool is_secret(std::string_view name) {
                              [&](const char* part) { return name.find(part) != std::string_view::npos; });
 }
 
+// librdkafka would ignore a login or a certificate that the protocol has no use for, and send in the clear.
+void check_protocol(const std::map<std::string, std::string>& properties) {
+  if (properties.contains("security.protocol")) return;
+  for (const auto& [name, value] : properties) {
+    if (name.starts_with("ssl.") || name == "sasl.username" || name.starts_with("sasl.mechanism")) {
+      throw UsageError(
+          "the Kafka property {} needs security.protocol: set it to SASL_SSL, or SSL without a login", name);
+    }
+  }
+}
+
 bool fits_topic_name(char c) {
   return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '.' || c == '_' ||
          c == '-';
@@ -83,6 +97,19 @@ Settings::Settings(LogOptions options)
         printable(topic_));
   }
   if (options_.partitions < 1) throw UsageError("a topic needs at least one partition");
+  check_protocol(options_.kafka_properties);
+  for (auto& [name, value] : options_.kafka_properties) {
+    try {
+      value = resolve_secret(value);
+    } catch (const UsageError& error) {
+      throw UsageError("the Kafka property {} has no value: {}", name, error.what());
+    }
+    if (name.starts_with("sasl.mechanism")) {
+      std::ranges::transform(value, value.begin(), [](unsigned char c) { return std::toupper(c); });
+    }
+    // Java's way to say "none".
+    if (name == "ssl.endpoint.identification.algorithm" && value.empty()) value = "none";
+  }
   config(Role::kProducer);
 }
 
@@ -119,14 +146,10 @@ void Settings::set(rd_kafka_conf_t* config, const std::string& name, const std::
 }
 
 std::string Settings::printable(std::string text) const {
-  constexpr std::string_view kMask = "***";
   for (const auto& [name, value] : options_.kafka_properties) {
-    if (value.empty() || !is_secret(name)) continue;
-    for (auto at = text.find(value); at != std::string::npos; at = text.find(value, at + kMask.size())) {
-      text.replace(at, value.size(), kMask);
-    }
+    if (is_secret(name)) mask_secret(text, value);
   }
-  std::ranges::replace(text, '\n', ' ');
+  std::ranges::replace_if(text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
   return text;
 }
 

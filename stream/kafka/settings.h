@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "stream/kafka/handles.h"
 #include "stream/log.h"
 
@@ -19,12 +21,15 @@ class Settings {
 
   const LogOptions& options() const { return options_; }
   const std::string& topic() const { return topic_; }
+  // True only once, so that a run checks the topic's settings once however often it reconnects.
+  bool take_topic_check() const { return !topic_checked_.exchange(true); }
 
  private:
   void set(rd_kafka_conf_t* config, const std::string& name, const std::string& value) const;
 
   LogOptions options_;
   std::string topic_;
+  mutable std::atomic<bool> topic_checked_ = false;
 };
 
 }  // namespace notestream::stream::kafka

@@ -12,6 +12,7 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr int kBrokersDefault = -1;
+constexpr int kSettingsPatienceMs = 2000;
 constexpr milliseconds kResendInterval(500);
 
 struct Outcome {
@@ -91,6 +92,54 @@ std::optional<Topic> describe(Client& client, Absence absence, const Task& task)
   return topic;
 }
 
+bool is_forbidden(rd_kafka_resp_err_t code) {
+  return code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED ||
+         code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+         code == RD_KAFKA_RESP_ERR_POLICY_VIOLATION || code == RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR ||
+         code == RD_KAFKA_RESP_ERR_INVALID_CONFIG;
+}
+
+// Empty when the user may not read them, or the answer is slow: no run should depend on it.
+std::map<std::string, std::string> read_topic_settings(Client& client, const Task& task) {
+  const Handle<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
+      rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, client.settings().topic().c_str()));
+  const QueueHandle answers(rd_kafka_queue_new(client.get()));
+  const AdminOptionsHandle options(rd_kafka_AdminOptions_new(client.get(), RD_KAFKA_ADMIN_OP_ANY));
+  if (const auto broker = client.chosen_broker())
+    rd_kafka_AdminOptions_set_broker(options.get(), *broker, nullptr, 0);
+  rd_kafka_ConfigResource_t* only = resource.get();
+  rd_kafka_DescribeConfigs(client.get(), &only, 1, options.get(), answers.get());
+  EventHandle answer;
+  for (int waited = 0; !answer && waited < kSettingsPatienceMs; waited += kSliceMs) {
+    task.throw_if_stopped();
+    answer.reset(rd_kafka_queue_poll(answers.get(), kSliceMs));
+  }
+  if (!answer || rd_kafka_event_error(answer.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return {};
+  std::size_t count = 0;
+  const auto** results =
+      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(answer.get()), &count);
+  if (count != 1) return {};
+  const auto** entries = rd_kafka_ConfigResource_configs(*results, &count);
+  std::map<std::string, std::string> found;
+  for (const auto* entry : std::span(entries, count)) {
+    if (const char* value = rd_kafka_ConfigEntry_value(entry))
+      found[rd_kafka_ConfigEntry_name(entry)] = value;
+  }
+  return found;
+}
+
+void warn_of_expiry(Client& client, const Task& task) {
+  if (!client.settings().take_topic_check()) return;
+  auto found = read_topic_settings(client, task);
+  const std::string policy = found["cleanup.policy"];
+  if (policy.find("delete") == std::string::npos) return;
+  if (found["retention.ms"] == "-1" && found["retention.bytes"] == "-1") return;
+  log::warn(
+      "topic {} has cleanup.policy={}, so Kafka will drop documents that do not change, and a new target "
+      "will lack them: ask for cleanup.policy=compact",
+      client.settings().topic(), policy);
+}
+
 void create(Client& client, const Task& task) {
   const Settings& settings = client.settings();
   const std::int32_t partitions = settings.options().partitions;
@@ -111,6 +160,17 @@ void create(Client& client, const Task& task) {
     if (count != 1) return {.code = RD_KAFKA_RESP_ERR__BAD_MSG};
     const auto code = rd_kafka_topic_result_error(*results);
     if (code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS) return {};
+    if (is_forbidden(code)) {
+      const char* reason = rd_kafka_topic_result_error_string(*results);
+      throw Error(
+          "Kafka at {} does not let this user create topic {} ({}): ask the cluster's administrator for it, "
+          "with "
+          "{} partitions, cleanup.policy=compact and min.compaction.lag.ms={}, and for the ACLs Describe, "
+          "Read and Write on it",
+          settings.options().brokers, settings.topic(),
+          settings.printable(reason != nullptr ? reason : rd_kafka_err2str(code)), partitions,
+          kCompactionLagMs);
+    }
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) log::info("created topic {}", settings.topic());
     return {.code = code, .detail = rd_kafka_topic_result_error_string(*results)};
   });
@@ -152,6 +212,7 @@ std::optional<Topic> find_topic(Client& client, const Task& task) {
 
 Topic find_or_create_topic(Client& client, const Task& task) {
   std::optional<Topic> topic = find_topic(client, task);
+  if (topic) warn_of_expiry(client, task);
   while (!topic) {
     create(client, task);
     topic = describe(client, Absence::kWillPass, task);
@@ -170,6 +231,7 @@ Topic require_topic(Client& client, const std::string& id, const Task& task) {
     throw LogMismatch("topic {} on Kafka at {} is not the log that was used before: its ID is {}, not {}",
                       settings.topic(), settings.options().brokers, topic->id, id);
   }
+  warn_of_expiry(client, task);
   return *topic;
 }
 

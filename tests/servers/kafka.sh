@@ -15,7 +15,7 @@ kafka_fetch() (
   mv "$kafka_jars.part" "$kafka_jars"
 ) 8>"$kafka_jars.lock"
 
-kafka_create() {
+kafka_configure() {
   kafka_fetch
   local controller
   controller=$(free_port)
@@ -49,9 +49,17 @@ broker.session.timeout.ms=6000
 num.network.threads=2
 num.io.threads=2
 EOF
+}
+
+kafka_format() {
   # A cluster ID is 16 bytes in URL-safe Base64.
   "${kafka_java[@]}" kafka.tools.StorageTool format --config "$data/server.properties" \
-    --cluster-id="$(head -c 16 /dev/urandom | basenc --base64url | tr -d =)"
+    --cluster-id="$(head -c 16 /dev/urandom | basenc --base64url | tr -d =)" "$@"
+}
+
+kafka_create() {
+  kafka_configure
+  kafka_format
 }
 
 kafka_serve() {

@@ -1,0 +1,168 @@
+#include <catch2/catch.hpp>
+
+#include "stream/kafka/topic.h"
+#include "tests/support/dxl_writer.h"
+#include "tests/support/environment.h"
+#include "tests/support/program.h"
+#include "tests/support/sample_documents.h"
+
+namespace notestream::testing {
+namespace {
+
+using namespace stream::kafka;
+using Catch::Contains;
+using Arguments = std::vector<std::string>;
+
+// The real program against the broker of tests/servers/kafka-secure.sh.
+struct Secured {
+  Secured() { write_documents(3); }
+
+  void write_documents(std::uint64_t count) const {
+    std::vector<Document> documents(count);
+    for (std::uint64_t i = 0; i < count; ++i) SampleDocuments().fill(documents[i], i);
+    write_dxl(folder / "next.xml", documents);
+    std::filesystem::rename(folder / "next.xml", folder / "crm.xml");
+  }
+
+  std::string address(const std::string& listener) const {
+    const std::string line = read_file(server + "/" + listener);
+    return line.substr(0, line.find('\n'));
+  }
+
+  Arguments command(Arguments arguments, const Arguments& properties) const {
+    write_file(folder / "password", "admin-Zx81-quartz\r\n");
+    write_file(
+        folder / "kafka.properties",
+        "\xEF\xBB\xBF# Production\r\n\r\nbootstrap.servers=" + address("sasl") +
+            "\r\nSecurity.Protocol = SASL_SSL \r\nsasl.mechanisms=scram-sha-512\r\nsasl.username=admin\r\n"
+            "sasl.password=file:password\r\nssl.ca.location=" +
+            server + "/ca.pem\r\n");
+    arguments.insert(arguments.end(), {"--name", name, "--kafka-config", "kafka.properties"});
+    for (const auto& property : properties) arguments.insert(arguments.end(), {"-X", property});
+    return program(arguments);
+  }
+
+  Finished run(const Arguments& arguments, const Arguments& properties = {}) const {
+    Finished finished =
+        Process(command(arguments, properties), folder.path(), {"AGENT=agent-Zx81-quartz"}).wait();
+    CHECK_THAT(finished.out + finished.err, !Contains("Zx81"));
+    return finished;
+  }
+
+  // Makes the topic, and lets `agent` do only these things with it.
+  void administer(const char* policy, std::initializer_list<rd_kafka_AclOperation_t> operations) const {
+    const Settings settings({.source = name, .brokers = address("plaintext")});
+    const Client admin(settings, Role::kProducer);
+    const QueueHandle answers(rd_kafka_queue_new(admin.get()));
+    const auto await = [&] { REQUIRE(EventHandle(rd_kafka_queue_poll(answers.get(), 30'000))); };
+    for (const auto operation : operations) {
+      const Handle<rd_kafka_AclBinding_t, rd_kafka_AclBinding_destroy> acl(rd_kafka_AclBinding_new(
+          RD_KAFKA_RESOURCE_TOPIC, settings.topic().c_str(), RD_KAFKA_RESOURCE_PATTERN_LITERAL, "User:agent",
+          "*", operation, RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW, nullptr, 0));
+      auto* only = acl.get();
+      rd_kafka_CreateAcls(admin.get(), &only, 1, nullptr, answers.get());
+      await();
+    }
+    if (policy == nullptr) return;
+    const NewTopicHandle topic(rd_kafka_NewTopic_new(settings.topic().c_str(), 2, 1, nullptr, 0));
+    rd_kafka_NewTopic_set_config(topic.get(), "cleanup.policy", policy);
+    auto* only = topic.get();
+    rd_kafka_CreateTopics(admin.get(), &only, 1, nullptr, answers.get());
+    await();
+  }
+
+  std::string server = service("KAFKA_SECURE").value_or("");
+  std::string name = unique_name("secured");
+  TempFolder folder;
+  Arguments sync{"sync", "crm.xml", "--json"};
+  Arguments agent{"sasl.username=agent", "sasl.password=env:AGENT"};
+};
+
+void check_failure(const Finished& finished, const std::string& cause) {
+  CHECK(finished.status != 0);
+  CHECK_THAT(finished.err, Contains(cause));
+  CHECK(std::ranges::count(finished.err, '\n') == 1);
+}
+
+TEST_CASE_METHOD(Secured, "secured: SCRAM, PLAIN and a client certificate log in") {
+  if (server.empty()) return;
+  CHECK(run(sync).changes() == "3 0 0");
+  for (const std::string mechanism : {"SCRAM-SHA-256", "PLAIN"}) {
+    const auto tail = run({"tail", "--log-level", "debug"}, {"sasl.mechanism=" + mechanism, "debug=all"});
+    CHECK(tail.status == 0);
+    CHECK(std::ranges::count(tail.out, '\n') >= 3);
+  }
+  const Arguments tail{"tail", "--brokers", address("tls")};
+  CHECK(run(tail, {"security.protocol=SSL", "ssl.certificate.location=" + server + "/client.pem",
+                   "ssl.key.location=" + server + "/client.key"})
+            .status == 0);
+}
+
+TEST_CASE_METHOD(Secured, "secured: a failed login names its cause and not the secret") {
+  if (server.empty()) return;
+  check_failure(run(sync, {"sasl.password=Zx81-wrong"}), "sasl.password");
+  CHECK(run({"tail", "--log-level", "debug"}, {"sasl.password=Zx81-wrong", "debug=all"}).status != 0);
+  check_failure(run(sync, {"ssl.ca.location=" + server + "/other-ca.pem"}), "is not trusted");
+  check_failure(
+      run({"tail", "--brokers", "localhost" + address("sasl").substr(9)}, {"broker.address.family=v4"}),
+      "another host name");
+  check_failure(run(sync, {"sasl.password=env:NOT_SET"}), "NOT_SET");
+  check_failure(run(sync, {"sasl.jaas.config=Module required password=\"Zx81\";"}), "write sasl.username");
+}
+
+TEST_CASE_METHOD(Secured, "secured: the wrong protocol for a port is named") {
+  if (server.empty()) return;
+  Process no_tls(command({"tail"}, {"security.protocol=PLAINTEXT"}), folder.path());
+  const TempFolder other;
+  std::filesystem::copy(folder.path(), other.path());
+  Process no_login(
+      program({"tail", "--name", name, "--kafka-config", "kafka.properties", "-X", "security.protocol=SSL"}),
+      other.path());
+  Process plain_port(program({"tail", "--name", name, "--kafka-config", "kafka.properties", "--brokers",
+                              address("plaintext")}),
+                     other.path());
+  for (Process* process : {&no_tls, &no_login, &plain_port})
+    check_failure(process->wait(), "security.protocol");
+}
+
+TEST_CASE_METHOD(Secured, "secured: OIDC tokens are renewed during a run") {
+  if (server.empty()) return;
+  const Process endpoint(
+      {"python3", source_folder() / "tests/servers/token_endpoint.py", "admin", "Zx81-oidc", "4"},
+      folder.path());
+  REQUIRE(eventually([&] { return endpoint.out().ends_with('\n'); }));
+  Arguments oidc{"sasl.mechanism=OAUTHBEARER", "sasl.oauthbearer.method=oidc",
+                 "sasl.oauthbearer.client.id=admin",
+                 "sasl.oauthbearer.token.endpoint.url=" + endpoint.out().substr(0, endpoint.out().find('\n')),
+                 "sasl.oauthbearer.client.secret=Zx81-wrong"};
+  check_failure(run(sync, oidc), "invalid_client");
+  oidc.back() = "sasl.oauthbearer.client.secret=Zx81-oidc";
+  const Process capture(command({"capture", "crm.xml", "--follow"}, oidc), folder.path());
+  REQUIRE(eventually([&] { return capture.err().find("created topic") != std::string::npos; }));
+  const Process tail(command({"tail", "--follow"}, oidc), folder.path());
+  REQUIRE(eventually([&] { return std::ranges::count(endpoint.out(), '\n') > 10; }));
+  write_documents(40);
+  CHECK(eventually([&] { return std::ranges::count(tail.out(), '\n') >= 40; }));
+  CHECK_THAT(capture.err() + tail.err(), !Contains("cannot"));
+}
+
+TEST_CASE_METHOD(Secured, "secured: a user who may not create the topic is told what to ask for") {
+  if (server.empty()) return;
+  check_failure(run(sync, agent), "Describe, Read and Write");
+  administer(nullptr, {RD_KAFKA_ACL_OPERATION_READ, RD_KAFKA_ACL_OPERATION_WRITE});
+  check_failure(run(sync, agent), "6 partitions, cleanup.policy=compact");
+  administer("compact", {});
+  CHECK(run(sync, agent).changes() == "3 0 0");
+}
+
+TEST_CASE_METHOD(Secured, "secured: a topic that drops old records gets one warning") {
+  if (server.empty()) return;
+  administer("compact,delete", {});
+  const auto finished = run(sync);
+  CHECK(finished.status == 0);
+  CHECK_THAT(finished.err, Contains("will drop"));
+  CHECK(finished.err.find("will drop") == finished.err.rfind("will drop"));
+}
+
+}  // namespace
+}  // namespace notestream::testing
