@@ -51,6 +51,7 @@ num.io.threads=2
 EOF
 }
 
+# shellcheck disable=SC2120 # kafka-secure.sh passes arguments.
 kafka_format() {
   # A cluster ID is 16 bytes in URL-safe Base64.
   "${kafka_java[@]}" kafka.tools.StorageTool format --config "$data/server.properties" \

@@ -142,7 +142,9 @@ TEST_CASE_METHOD(Secured, "secured: OIDC tokens are renewed during a run") {
   const Process tail(command({"tail", "--follow"}, oidc), folder.path());
   REQUIRE(eventually([&] { return std::ranges::count(endpoint.out(), '\n') > 10; }));
   write_documents(40);
-  CHECK(eventually([&] { return std::ranges::count(tail.out(), '\n') >= 40; }));
+  eventually([&] { return std::ranges::count(tail.out(), '\n') >= 40; }, std::chrono::seconds(15));
+  CAPTURE(capture.err(), tail.err());
+  CHECK(std::ranges::count(tail.out(), '\n') >= 40);
   CHECK_THAT(capture.err() + tail.err(), !Contains("cannot"));
 }
 
