@@ -158,7 +158,8 @@ bool Client::is_refusal(rd_kafka_resp_err_t code, std::string_view reason) const
   if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
     if (mentions(reason, {"Failed to acquire SASL OAUTHBEARER token", "no token available"}))
       return !token_endpoint_down_;
-    return !mentions(reason, {"Broker transport failure", "Timed out"});
+    // A renewed login can collide with a request, which the next connection mends.
+    return !mentions(reason, {"Broker transport failure", "Timed out", "current SASL state"});
   }
   return (code == RD_KAFKA_RESP_ERR__SSL || code == RD_KAFKA_RESP_ERR__TRANSPORT) &&
          mentions(reason,
