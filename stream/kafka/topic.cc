@@ -169,7 +169,7 @@ void create(Client& client, const Task& task) {
           "Read and Write on it",
           settings.options().brokers, settings.topic(),
           settings.printable(reason != nullptr ? reason : rd_kafka_err2str(code)), partitions,
-          kCompactionLagMs);
+          std::to_string(settings.options().compact_after.count()));
     }
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) log::info("created topic {}", settings.topic());
     return {.code = code, .detail = rd_kafka_topic_result_error_string(*results)};
