@@ -33,7 +33,8 @@ std::string_view advice_for(rd_kafka_resp_err_t code, std::string_view detail) {
   if (mentions(detail, {"is not trusted"})) return "name its authority's PEM file in ssl.ca.location";
   if (mentions(detail, {"OAUTHBEARER"}))
     return "check the sasl.oauthbearer properties, and the token endpoint";
-  if (mentions(detail, {"security.protocol", "PLAINTEXT broker", "SSL handshake", "current SASL state"})) {
+  if (mentions(detail, {"security.protocol", "PLAINTEXT broker", "SSL handshake", "SSL_HANDSHAKE",
+                        "current SASL state"})) {
     return "check that security.protocol suits this port";
   }
   switch (code) {
