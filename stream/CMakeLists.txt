@@ -1,8 +1,10 @@
 include(Librdkafka)
 find_package(nlohmann_json REQUIRED)
+find_package(ZLIB REQUIRED)
 
 folder_library(stream)
-target_link_libraries(notestream_stream PUBLIC notestream_proto PRIVATE notestream_state Librdkafka nlohmann_json::nlohmann_json)
+target_link_libraries(notestream_stream PUBLIC notestream_proto
+  PRIVATE notestream_state Librdkafka nlohmann_json::nlohmann_json ZLIB::ZLIB)
 
 # The schema's text as a string literal, for a Schema Registry.
 set(schema_file ${PROJECT_SOURCE_DIR}/proto/notestream/v1/change.proto)

@@ -127,7 +127,11 @@ class EmbeddedReader final : public Reader {
       if (head.log_id != log_id_) {
         throw LogMismatch("the log in {} is not the one that was read before", store_.folder().string());
       }
-      if (store_.history(offset_) != history_) fail_as_restored();
+      const std::optional<std::string> history = store_.history(offset_);
+      // A bookmark that was set back to an unfinished event names the history of that record, which proves
+      // as much.
+      if (!history || (history != history_ && store_.history(offset_ + 1) != history_)) fail_as_restored();
+      history_ = *history;
       cursor_.reset();
     }
     head_ = std::move(head);

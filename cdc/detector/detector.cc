@@ -99,6 +99,7 @@ class Detector::Run : private Visitor {
       fail_on_unreadable();
     }
     if (outbox_) outbox_->flush();
+    fail_on_refused();
     send_heartbeat(result);
     succeed(std::move(result));
   }
@@ -266,6 +267,14 @@ class Detector::Run : private Visitor {
         "cannot read document {} ({} unreadable in all; the others were delivered, and the next run tries "
         "again)",
         comparison().first_failure(), outcome_.failed);
+  }
+
+  void fail_on_refused() {
+    if (!outbox_ || outbox_->refused() == 0) return;
+    ledger_.commit();
+    outcome_.failed = outbox_->refused();
+    throw Error("{} ({} refused in all; the others were delivered, and the next run tries again)",
+                outbox_->refusal(), outcome_.failed);
   }
 
   void succeed(ScanResult result) {

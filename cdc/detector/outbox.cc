@@ -3,11 +3,17 @@
 #include <utility>
 
 #include "cdc/detector/entries.h"
+#include "stream/pieces.h"
 
 namespace notestream::cdc {
 namespace {
 
 constexpr std::size_t kBatchBytes = 8U << 20U;
+
+std::uint64_t& count_of(v1::Operation operation, Changes& changes) {
+  if (operation == v1::CREATE) return changes.created;
+  return operation == v1::UPDATE ? changes.updated : changes.deleted;
+}
 
 // Lends a document to an event, which saves copying it.
 class Loan {
@@ -55,6 +61,8 @@ void Outbox::send_deletion(const Unid& unid, state::Entry& entry) {
 void Outbox::send(const Unid& unid, state::Entry& entry, v1::Operation operation, Event& event) {
   broken_ = true;
   state::Head& head = ledger_.head();
+  const bool in_flight = entry.in_flight() || entry.version() > head.acknowledged_version();
+  const std::uint32_t pieces_in_log = std::max(entry.pieces(), in_flight ? entry.earlier_pieces() : 0);
   head.set_last_version(head.last_version() + 1);
   // Its version, being above the acknowledged one, is what marks the entry as in flight from here on.
   entry.set_version(head.last_version());
@@ -65,12 +73,34 @@ void Outbox::send(const Unid& unid, state::Entry& entry, v1::Operation operation
   event.set_version(entry.version());
   event.clear_former_places();
   for (int i = 0; i + 1 < entry.places_size(); ++i) *event.add_former_places() = entry.places(i);
-  batch_.add(event);
+  stream::Split split(event);
+  entry.set_pieces(split.count());
+  entry.set_earlier_pieces(pieces_in_log);
+  if (split.count() == 0 && pieces_in_log == 0) {
+    batch_.add(event);
+  } else {
+    // Batches leave before the last piece is added, and the entry must be durable before the first does.
+    ledger_.put(unid, entry);
+    add_with_pieces(event, split, pieces_in_log);
+  }
+  batched_version_ = entry.version();
 
-  if (operation == v1::CREATE) ++batched_.created;
-  if (operation == v1::UPDATE) ++batched_.updated;
-  if (operation == v1::DELETE) ++batched_.deleted;
+  ++count_of(operation, batched_);
   record(unid, entry);
+}
+
+void Outbox::add_with_pieces(const Event& event, stream::Split& split, std::uint32_t pieces_in_log) {
+  Event piece = stream::piece_of(event);
+  // Tombstones go first, so that a ledger which learns of the event from the log knows that they are there.
+  for (std::uint32_t index = split.count(); index < pieces_in_log; ++index) {
+    piece.mutable_piece()->set_index(index);
+    batch_.add_tombstone(piece);
+  }
+  batch_.add(event);
+  while (split.next(*piece.mutable_piece())) {
+    if (batch_.bytes() >= kBatchBytes) dispatch();
+    batch_.add(piece);
+  }
 }
 
 void Outbox::record(const Unid& unid, state::Entry& entry) {
@@ -83,6 +113,7 @@ void Outbox::record(const Unid& unid, state::Entry& entry) {
 void Outbox::flush() {
   if (ledger_.uncommitted() > 0) dispatch();
   await_acknowledgement();
+  keep_refused_in_flight();
 }
 
 void Outbox::send_heartbeat(const v1::Heartbeat& heartbeat) {
@@ -111,14 +142,37 @@ void Outbox::dispatch() {
   writer_.append(batch_);
   batch_.clear();
   sent_ = std::exchange(batched_, {});
-  sent_version_ = head.last_version();
+  sent_version_ = batched_version_;
 }
 
 void Outbox::await_acknowledgement() {
   if (sent_.total() == 0) return;
-  *ledger_.head().mutable_log() = position_of(writer_.flush());
-  ledger_.head().set_acknowledged_version(sent_version_);
+  try {
+    *ledger_.head().mutable_log() = position_of(writer_.flush());
+  } catch (const stream::RecordsRefused& refusal) {
+    if (refusal_.empty()) refusal_ = refusal.what();
+    for (const std::string& text : refusal.unids) {
+      if (const auto unid = Unid::parse(text)) refused_.insert(*unid);
+    }
+    *ledger_.head().mutable_log() = position_of(writer_.flush());
+  }
+  if (refused_.empty()) ledger_.head().set_acknowledged_version(sent_version_);
   acknowledged_ += std::exchange(sent_, {});
+}
+
+// Not before a flush, because until then the caller may hold a copy of such an entry.
+void Outbox::keep_refused_in_flight() {
+  if (refused_.empty()) return;
+  state::Entry entry;
+  for (const Unid& unid : refused_) {
+    if (!ledger_.find(unid, entry)) continue;
+    entry.set_in_flight(true);
+    ledger_.put(unid, entry);
+    --count_of(entry.operation(), acknowledged_);
+    ++refused_count_;
+  }
+  refused_.clear();
+  ledger_.head().set_acknowledged_version(sent_version_);
 }
 
 state::LogPosition position_of(const stream::Bookmark& bookmark) {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 
 #include "cdc/detector/outcome.h"
 #include "state/ledger.h"
 #include "stream/log.h"
+#include "stream/pieces.h"
 
 namespace notestream::cdc {
 
@@ -18,7 +20,7 @@ class Outbox {
   Outbox(const std::string& source, std::size_t batch_size, state::Ledger& ledger, stream::Writer& writer,
          Changes& acknowledged, std::function<void()> vet_batch);
 
-  // `entry` already describes the new state.
+  // `entry` already describes the new state. A large document loses its largest values.
   void send_document(const Unid& unid, state::Entry& entry, v1::Operation operation, Document& document);
   // To be filled before send_document(), which empties it.
   auto& changed_items() { return *upsert_.mutable_changed_items(); }
@@ -32,11 +34,16 @@ class Outbox {
   void send_heartbeat(const v1::Heartbeat& heartbeat);
   // A call has thrown, so the ledger's uncommitted changes must not be committed.
   bool broken() const { return broken_; }
+  // After flush(): how many documents the log refused, which stay in flight, and the first reason.
+  std::uint64_t refused() const { return refused_count_; }
+  const std::string& refusal() const { return refusal_; }
 
  private:
   void send(const Unid& unid, state::Entry& entry, v1::Operation operation, Event& event);
+  void add_with_pieces(const Event& event, stream::Split& split, std::uint32_t pieces_in_log);
   void dispatch();
   void await_acknowledgement();
+  void keep_refused_in_flight();
 
   std::size_t batch_size_;
   state::Ledger& ledger_;
@@ -49,7 +56,12 @@ class Outbox {
   stream::EventBatch batch_;
   Changes batched_;
   Changes sent_;
+  // Of the last event that is wholly, with its pieces, in the batch or before it; and with the writer.
+  std::uint64_t batched_version_ = 0;
   std::uint64_t sent_version_ = 0;
+  std::set<Unid> refused_;  // Not yet marked in the ledger.
+  std::uint64_t refused_count_ = 0;
+  std::string refusal_;
   bool broken_ = false;
 };
 

@@ -53,24 +53,30 @@ void catch_up(state::Ledger& ledger, stream::Reader& reader, const Task& task) {
   std::uint64_t newest = 0;
   std::uint64_t unknown = 0;
   const std::uint64_t known_version = head.last_version();
+  const auto take_in = [&](Event& change, bool whole) {
+    if (whole && change.version() > known_version) ++unknown;
+    if (change.version() > newest && !change.replica_id().empty()) {
+      newest = change.version();
+      head.set_replica_id(change.replica_id());
+    }
+    raise_version(head, change.version());
+    const Unid unid = Unid::parse(change.document().unid()).value_or(Unid());
+    ledger.find(unid, entry);
+    if (change.version() < entry.version()) return;
+    if (head.distrust().empty()) head.set_distrust("the state was behind the log");
+    // An assembled event no longer has the count, which was noted when it began.
+    if (!whole || change.version() > entry.version()) entry.set_pieces(change.pieces().count());
+    adopt(head, entry, change, digest);
+    entry.set_in_flight(!whole);
+    put_in_batches(ledger, unid, entry, task);
+  };
   stream::EventReader events(reader);
+  events.on_split_event([&](Event& change) { take_in(change, false); });
   while (const auto read = events.next(event)) {
     if (read->kind == stream::EventReader::Entry::Kind::kHeartbeat)
       raise_version(head, event.heartbeat().last_version());
     // Reporting a record that is no event is up to the sinks.
-    if (read->kind != stream::EventReader::Entry::Kind::kChange) continue;
-    if (event.version() > known_version) ++unknown;
-    if (event.version() > newest && !event.replica_id().empty()) {
-      newest = event.version();
-      head.set_replica_id(event.replica_id());
-    }
-    raise_version(head, event.version());
-    const Unid unid = Unid::parse(event.document().unid()).value_or(Unid());
-    ledger.find(unid, entry);
-    if (event.version() < entry.version()) continue;
-    if (head.distrust().empty()) head.set_distrust("the state was behind the log");
-    adopt(head, entry, event, digest);
-    put_in_batches(ledger, unid, entry, task);
+    if (read->kind == stream::EventReader::Entry::Kind::kChange) take_in(event, true);
   }
   if (unknown > 0) log::warn("the state was lost or restored: took in {} events from the log", unknown);
 }

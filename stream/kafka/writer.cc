@@ -1,11 +1,32 @@
 #include "stream/kafka/writer.h"
 
+#include <array>
+#include <set>
+#include <tuple>
+
 #include "stream/kafka/topic.h"
 
 namespace notestream::stream::kafka {
 namespace {
 
 constexpr std::string_view kAction = "write to";
+// A form is whatever an item says, and must not make a record too large.
+constexpr std::size_t kLongestFormHeader = 1024;
+
+using HeadersHandle = Handle<rd_kafka_headers_t, rd_kafka_headers_destroy>;
+
+HeadersHandle headers_of(const EventBatch::Entry& event, std::string_view source) {
+  HeadersHandle headers(rd_kafka_headers_new(4));
+  const auto add = [&headers](std::string_view name, std::string_view value) {
+    rd_kafka_header_add(headers.get(), name.data(), std::ssize(name), value.data(), std::ssize(value));
+  };
+  add("operation", v1::Operation_Name(event.operation));
+  add("source", source);
+  if (event.operation == v1::HEARTBEAT) return headers;
+  add("kind", Place::Kind_Name(event.kind));
+  if (event.form.size() <= kLongestFormHeader) add("form", event.form);
+  return headers;
+}
 
 class KafkaWriter final : public Writer {
  public:
@@ -48,13 +69,7 @@ class KafkaWriter final : public Writer {
     // A producer writes to a recreated topic without a word.
     topic_ = require_topic(client(), topic_.id, task_);
     throw_if_failed();
-    if (too_large_size_ > 0) {
-      throw Error(
-          "document {} makes an event of {} bytes, which is too large for topic {}: raise the topic's "
-          "max.message.bytes{}",
-          too_large_unid_, too_large_size_, client().settings().topic(),
-          refused_here_ ? ", and with -X both message.max.bytes and queue.buffering.max.kbytes" : "");
-    }
+    throw_if_refused();
     if (!appended || std::ssize(ends_) != topic_.partitions) {
       ends_ = list_offsets(client(), topic_, Edge::kEnd, task_);
     }
@@ -81,12 +96,33 @@ class KafkaWriter final : public Writer {
                    RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
   }
 
+  // Pieces follow their event, even if the topic has gained partitions since.
+  std::int32_t partition_for(const EventBatch::Entry& event) {
+    if (event.operation != v1::PIECE || event.tombstone || event.unid != last_unid_) {
+      last_unid_ = event.unid;
+      last_partition_ = rd_kafka_msg_partitioner_murmur2(
+          producer_->topic.get(), event.unid.data(), event.unid.size(), topic_.partitions, nullptr, nullptr);
+    }
+    return last_partition_;
+  }
+
   rd_kafka_resp_err_t enqueue(const EventBatch::Entry& event) {
+    HeadersHandle headers = headers_of(event, client().settings().options().source);
     // The bytes are copied, not written to.
-    const int result = rd_kafka_produce(producer_->topic.get(), RD_KAFKA_PARTITION_UA, RD_KAFKA_MSG_F_COPY,
-                                        const_cast<char*>(event.bytes.data()), event.bytes.size(),
-                                        event.unid.data(), event.unid.size(), nullptr);
-    return result == 0 ? RD_KAFKA_RESP_ERR_NO_ERROR : rd_kafka_last_error();
+    char* value = event.tombstone ? nullptr : const_cast<char*>(event.bytes.data());
+    const auto fields = std::to_array<rd_kafka_vu_t>({
+        {.vtype = RD_KAFKA_VTYPE_RKT, .u = {.rkt = producer_->topic.get()}},
+        {.vtype = RD_KAFKA_VTYPE_PARTITION, .u = {.i32 = partition_for(event)}},
+        {.vtype = RD_KAFKA_VTYPE_MSGFLAGS, .u = {.i = RD_KAFKA_MSG_F_COPY}},
+        {.vtype = RD_KAFKA_VTYPE_KEY, .u = {.mem = {const_cast<char*>(event.key.data()), event.key.size()}}},
+        {.vtype = RD_KAFKA_VTYPE_VALUE, .u = {.mem = {value, event.bytes.size()}}},
+        {.vtype = RD_KAFKA_VTYPE_HEADERS, .u = {.headers = headers.get()}},
+    });
+    const Handle<rd_kafka_error_t, rd_kafka_error_destroy> error(
+        rd_kafka_produceva(client().get(), fields.data(), fields.size()));
+    if (error) return rd_kafka_error_code(error.get());
+    std::ignore = headers.release();  // The message owns them now.
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
   }
 
   void send(const EventBatch::Entry& event) {
@@ -100,7 +136,7 @@ class KafkaWriter final : public Writer {
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) {
       ++unacknowledged_;
     } else if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE) {
-      note_too_large(event.unid, event.bytes.size());
+      note_too_large(event.key, event.bytes.size());
       refused_here_ = true;
     } else {
       client().fail(kAction, code);
@@ -123,10 +159,27 @@ class KafkaWriter final : public Writer {
 
   // Reported by flush(), so that the other events still go out. A broker refuses a whole batch, so the
   // largest event is the one to name.
-  void note_too_large(std::string_view unid, std::size_t size) {
+  void note_too_large(std::string_view key, std::size_t size) {
+    const std::string_view unid = key.substr(0, key.find('/'));
+    refused_.emplace(unid);
     if (size <= too_large_size_) return;
     too_large_unid_ = unid;
     too_large_size_ = size;
+  }
+
+  void throw_if_refused() {
+    if (refused_.empty()) return;
+    std::vector<std::string> unids(refused_.begin(), refused_.end());
+    refused_.clear();
+    throw RecordsRefused(
+        fmt::format(
+            "document {} makes a record of {} bytes, which is too large for topic {}: raise the topic's "
+            "max.message.bytes to Kafka's default of 1048588{}",
+            too_large_unid_, std::exchange(too_large_size_, 0), client().settings().topic(),
+            std::exchange(refused_here_, false)
+                ? ", and with -X both message.max.bytes and queue.buffering.max.kbytes"
+                : ""),
+        std::move(unids));
   }
 
   // A slow link is no failure: the time counts from the last acknowledgement.
@@ -147,6 +200,8 @@ class KafkaWriter final : public Writer {
   std::unique_ptr<Producer> producer_;
   Topic topic_;
   std::vector<std::int64_t> ends_;
+  std::string last_unid_;
+  std::int32_t last_partition_ = 0;
 
   bool settled_ = true;  // Nothing was appended, and nothing has failed, since the last flush.
   std::uint64_t unacknowledged_ = 0;
@@ -154,6 +209,7 @@ class KafkaWriter final : public Writer {
   Clock::time_point deadline_;
 
   rd_kafka_resp_err_t failure_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::set<std::string> refused_;
   std::string too_large_unid_;
   std::size_t too_large_size_ = 0;
   bool refused_here_ = false;  // By librdkafka, not by the broker.
