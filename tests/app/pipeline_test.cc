@@ -1,46 +1,16 @@
 // One suite for the whole program, on every pairing of log and database.
 
+#include "tests/app/pipeline.h"
+
 #include <simdjson.h>
 
 #include <catch2/catch.hpp>
 #include <csignal>
 
-#include "tests/app/workspace.h"
-#include "tests/support/dxl_writer.h"
-#include "tests/support/sample_documents.h"
-
-#define EVERY_PIPELINE()                                                    \
-  const LogKind log_kind = GENERATE(LogKind::kEmbedded, LogKind::kKafka);   \
-  const Dialect dialect = GENERATE(Dialect::kSqlite, Dialect::kPostgresql); \
-  CAPTURE(log_kind, dialect);                                               \
-  const auto space = Workspace::create(log_kind, dialect);                  \
-  if (!space) return
-
 namespace notestream::testing {
 namespace {
 
 using Catch::Contains;
-
-// An export of the sample orders `first` to `end` - 1.
-void export_orders(const Workspace& space, std::uint64_t first, std::uint64_t end,
-                   std::uint32_t revision = 0) {
-  const SampleDocuments samples(1, 1);
-  DxlWriter writer(space.folder / "next", {.number_of_documents = end - first});
-  for (std::uint64_t number = first; number < end; ++number) writer.add(samples.make(number, revision));
-  writer.finish();
-  std::filesystem::rename(space.folder / "next", space.folder / "crm.xml");
-}
-
-Cell live_orders(const Workspace& space) {
-  if (space.sql->tables().empty()) return "0";
-  return space.sql->cell(R"(SELECT count(*) FROM "order" WHERE _deleted_at IS NULL)");
-}
-
-std::map<std::string, std::string> fresh_values(const std::filesystem::path& source, Dialect dialect) {
-  const auto fresh = Workspace::create(LogKind::kEmbedded, dialect);
-  REQUIRE(fresh->run({"sync", source}).status == 0);
-  return fresh->live_values();
-}
 
 std::string expected_changes(const std::filesystem::path& json) {
   simdjson::dom::parser parser;
@@ -117,18 +87,6 @@ TEST_CASE("capture and apply do apart what sync does, and a second run does noth
   CHECK(space->run({"capture", "crm.xml"}).changes() == "0 0 0");
   CHECK(space->run({"apply"}).field("applied") == "0");
   CHECK(space->events().size() == 103);
-  CHECK(space->live_values() == fresh_values(space->folder / "crm.xml", dialect));
-}
-
-TEST_CASE("a lost state folder heals") {
-  EVERY_PIPELINE();
-  export_orders(*space, 0, 30);
-  space->run({"sync", "crm.xml"});
-  export_orders(*space, 0, 30, 1);
-  space->run({"sync", "crm.xml"});
-  std::filesystem::remove_all(space->folder / ".notestream");
-  export_orders(*space, 3, 31, 2);
-  CHECK(space->run({"sync", "crm.xml"}).status == 0);
   CHECK(space->live_values() == fresh_values(space->folder / "crm.xml", dialect));
 }
 

@@ -78,6 +78,15 @@ TEST_CASE("rich text: records and XML give the same page", "[rich]") {
   CHECK(Stored({cd::paragraph() + cd::text("")}).html.empty());
 }
 
+TEST_CASE("rich text: a document link in DXL becomes a notes URL", "[rich]") {
+  const std::string view(32, 'A');
+  const std::string target(32, 'B');
+  const std::string html = html_of_xml("<par><doclink database='C125000000000001' view='" + view +
+                                       "' document='" + target + "' description='Price list'/></par>");
+  CHECK_THAT(html, Contains("href=\"notes:///C125000000000001/" + view + "/" + target + "\"") &&
+                       Contains("Price list"));
+}
+
 TEST_CASE("rich text: a merged table continues into the next item", "[rich]") {
   const Stored stored(
       {cd::record(kCdTableBegin) + cd::cell(0, 0, 8) + cd::cell(0, 1) + cd::text("b"),
