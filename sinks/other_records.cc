@@ -54,6 +54,8 @@ void OtherRecords::add_dead_letter(const stream::Record& record, std::string_vie
 }
 
 void OtherRecords::add_heartbeat(const v1::Heartbeat& heartbeat) {
+  // The mark of a resync says nothing of the source.
+  if (!heartbeat.has_read_at()) return;
   const Instant read_at = instant_of(heartbeat.read_at());
   if (read_at_ && read_at < *read_at_) return;
   read_at_ = read_at;

@@ -11,6 +11,8 @@ foreach(folder base proto state stream cdc sinks app)
   add_executable(${folder}_tests ${sources})
   target_link_libraries(${folder}_tests PRIVATE
     notestream_${folder} notestream_support notestream_warnings Catch2::Catch2WithMain)
+  # Optimising the tests themselves would double the time that they take to compile.
+  target_compile_options(${folder}_tests PRIVATE -O0)
   # Catch2 2 has no skipped state, so a test prints this mark: see support/environment.h.
   catch_discover_tests(${folder}_tests TEST_PREFIX "${folder}: "
     PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)

@@ -137,8 +137,7 @@ TEST_CASE_METHOD(Secured, "secured: OIDC tokens are renewed during a run") {
                  "sasl.oauthbearer.client.secret=Zx81-wrong"};
   check_failure(run(sync, oidc), "invalid_client");
   oidc.back() = "sasl.oauthbearer.client.secret=Zx81-oidc";
-  const Process capture(command({"capture", "crm.xml", "--follow", "--compare-every", "1s"}, oidc),
-                        folder.path());
+  const Process capture(command({"capture", "crm.xml", "--follow"}, oidc), folder.path());
   REQUIRE(eventually([&] { return capture.err().find("created topic") != std::string::npos; }));
   const Process tail(command({"tail", "--follow"}, oidc), folder.path());
   REQUIRE(eventually([&] { return std::ranges::count(endpoint.out(), '\n') > 10; }));
