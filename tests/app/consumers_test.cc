@@ -48,15 +48,15 @@ void capture(const Workspace& space, const HttpDouble& registry) {
   succeed(space, space.command({"capture", "crm.xml", "--schema-registry", registry.url()}));
 }
 
-// Leaves 18 changes, among heartbeats. The first 5 are framed only if `framed`.
+// Leaves 18 changes, among heartbeats, pieces and tombstones. The first 5 are framed only if `framed`.
 void fill_topic(const Workspace& space, const HttpDouble& registry, bool framed) {
-  export_orders(space, 0, 5, 0, 25'000);
+  export_orders(space, 0, 5, 0, 2'500'000);
   if (framed) {
     capture(space, registry);
   } else {
     succeed(space, space.command({"capture", "crm.xml"}));
   }
-  export_orders(space, 1, 7, 1, 15'000);
+  export_orders(space, 1, 7, 1, 1'500'000);
   capture(space, registry);
   export_orders(space, 1, 7, 2);
   capture(space, registry);
@@ -141,7 +141,7 @@ TEST_CASE("confluent-kafka's ProtobufDeserializer reads every framed record") {
   const std::vector<Event> events = changes(*space);
   CHECK(events.size() == 18);
   for (const Event& event : events) CHECK_THAT(read, Contains("\n" + line_of(event) + "\n"));
-  CHECK_THAT(read, Contains("HEARTBEAT"));
+  CHECK_THAT(read, Contains("PIECE") && Contains("HEARTBEAT"));
 }
 
 TEST_CASE("apply and a lost ledger read a topic of both forms without the registry") {
