@@ -7,8 +7,10 @@
 namespace notestream::app {
 namespace {
 
-std::unique_ptr<cdc::Source> open_source(const cdc::SourceOptions& options) {
-  auto source = cdc::make_source(options);
+std::unique_ptr<cdc::Source> open_source(const Settings& settings) {
+  auto source = cdc::make_source(settings.source);
+  if (!settings.detector.execute.empty() && !source->is_server())
+    throw UsageError("--execute needs a Domino server as the source");
   source->open();
   return source;
 }
@@ -29,7 +31,7 @@ Capture::Capture(const Settings& settings, stream::Log& log, Activity& activity,
     : settings_(settings),
       activity_(activity),
       filter_(settings.filter),
-      source_(open_source(settings.source)),
+      source_(open_source(settings)),
       claim_(settings.folder()),
       ledger_(state::Ledger::open(settings.folder().ledger())),
       detector_(with_hook(settings.detector, claim_, std::move(on_log_ready)), *source_, filter_, ledger_,
@@ -38,7 +40,12 @@ Capture::Capture(const Settings& settings, stream::Log& log, Activity& activity,
 }
 
 void Capture::run() {
-  detector_.run(activity_.captured);
+  try {
+    detector_.run(activity_.captured);
+  } catch (const cdc::AgentFailed&) {
+    activity_.since = cdc::since_timestamp(ledger_);
+    throw;
+  }
   activity_.since = cdc::since_timestamp(ledger_);
 }
 
@@ -58,6 +65,10 @@ void Capture::follow(const std::stop_token& stop, const std::function<void()>& a
       }
       if (after_success) after_success();
     } catch (const UsageError&) {
+      throw;
+    } catch (const cdc::AgentFailed& error) {
+      log::error("{}", error.what());
+    } catch (const cdc::LoginRefused&) {
       throw;
     } catch (const cdc::ResyncNeeded&) {
       throw;

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "app/agent/values.h"
+#include "base/secret.h"
 #include "stream/kafka/properties.h"
 
 namespace notestream::app {
@@ -42,6 +43,14 @@ void set_interval(Settings& settings, Text text) {
 std::string required(Text text) {
   if (text.empty()) throw UsageError("the value is empty");
   return text;
+}
+
+// Other users of the machine can read a command line.
+void set_password(Settings& settings, Text text) {
+  if (!text.starts_with("env:") && !text.starts_with("file:")) {
+    throw UsageError("write env:NAME or file:PATH, not the password itself");
+  }
+  settings.source.password = resolve_secret(text);
 }
 
 // The whole text counts too, since a form's name can hold a comma.
@@ -87,6 +96,14 @@ const auto kSettings = std::to_array<Setting>({
      set_on_delete},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",
      [](Settings& s, Text text) { s.source.complete = parse_switch(text); }},
+    {"user", kSource, "NAME", "The login on a Domino REST server",
+     [](Settings& s, Text text) { s.source.user = required(text); }},
+    {"password", kSource, "env:NAME|file:PATH",
+     "Of that login, or of the Notes ID (default: env:NOTESTREAM_PASSWORD)", set_password},
+    {"timeout", kSource, "DURATION", "How long a Domino server may make no progress (default: 5m)",
+     [](Settings& s, Text text) { s.source.timeout = parse_duration(text); }},
+    {"execute", kDetector, "AGENT", "A Notes agent to run after each run that delivered changes",
+     [](Settings& s, Text text) { s.detector.execute = required(text); }},
     {"select", kFilter, "FORMULA", "A Notes selection formula",
      [](Settings& s, Text text) { s.filter.select = required(text); }},
     {"select-ignore-case", kFilter, "", "The formula compares text without regard to case",
@@ -104,7 +121,7 @@ const auto kSettings = std::to_array<Setting>({
     {"accept-missing", kDetector, "", "Delete missing documents even when they are more than a tenth",
      [](Settings& s, Text text) { s.detector.accept_missing = parse_switch(text); }},
     {"interval", kDetector, "DURATION", "Between polls (default: 1s)", set_interval},
-    {"grace", kDetector, "DURATION", "How far a poll looks back (default: 0 for files)",
+    {"grace", kDetector, "DURATION", "How far a poll looks back (default: 1m for the REST API, else 0)",
      [](Settings& s, Text text) { s.detector.grace = parse_hundredths(text); }},
     {"compare-every", kDetector, "DURATION", "Between full comparisons (default: 1h)",
      [](Settings& s, Text text) { s.detector.compare_every = parse_hundredths(text); }},
@@ -125,6 +142,13 @@ const auto kSettings = std::to_array<Setting>({
 });
 
 std::string default_name(const std::string& location) {
+  // A URL's last part may be followed by a query, and its server may be preceded by a password.
+  if (const std::size_t scheme = location.find("://"); scheme != std::string::npos) {
+    const std::string_view url = std::string_view(location).substr(0, location.find_last_not_of('/') + 1);
+    const std::size_t last = url.find_last_of("/\\");
+    if (last <= scheme + 2) return "domino";
+    return std::filesystem::path(url.substr(last + 1, url.find('?', last) - last - 1)).stem();
+  }
   std::filesystem::path path = std::filesystem::absolute(location).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   return path.stem();
@@ -148,6 +172,8 @@ void Settings::complete() {
   detector.name = log.source = sink.source = name;
   // A formula can ask about the attachments that are then left out.
   source.attachments = filter.attachments || !filter.select.empty();
+  const char* password = std::getenv("NOTESTREAM_PASSWORD");
+  if (source.password.empty() && password != nullptr) source.password = password;
   source.scratch = folder().path();
   log.folder = folder().log();
   if (!sink.url.empty()) sinks::check_target_url(sink.url);

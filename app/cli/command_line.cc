@@ -37,7 +37,9 @@ void add_command(CLI::App& program, const Command& command, Call& call) {
   CLI::App& parser = *program.add_subcommand(std::string(command.name), std::string(command.help));
   if ((command.parts & kSource) != 0) {
     parser
-        .add_option("SOURCE", call.settings.source.location, "A .nsf or .ntf file, or a DXL file or folder")
+        .add_option(
+            "SOURCE", call.settings.source.location,
+            "A .nsf, .ntf or DXL file, a DXL folder, notes://SERVER/PATH or domino+https://HOST:PORT/SCOPE")
         ->required()
         ->type_name("");
   }
@@ -50,6 +52,7 @@ void add_command(CLI::App& program, const Command& command, Call& call) {
   }
   parser.callback([command, &call] {
     log::set_level(call.settings.log_level);
+    call.settings.source.stop = call.stop;
     call.settings.complete();
     command.run(call);
   });

@@ -12,12 +12,12 @@ Verdict verdict_of(const state::Entry& entry) { return static_cast<Verdict>(entr
 
 }  // namespace
 
-Comparison::Comparison(state::Ledger& ledger, Outbox& outbox, Filter& filter, Reading reading, Tally& tally)
+Comparison::Comparison(state::Ledger& ledger, Outbox& outbox, Filter& filter, Options options, Tally& tally)
     : ledger_(ledger),
       head_(ledger.head()),
       outbox_(outbox),
       filter_(filter),
-      reading_(reading),
+      options_(options),
       tally_(tally),
       earlier_entries_(head_.entries()) {}
 
@@ -63,11 +63,16 @@ bool Comparison::skipped(const Note& note) const {
 
 bool Comparison::listed(const Note& note) {
   look_up(note.unid);
+  if (note.state == Note::State::kHidden) {
+    hidden(note);
+    return false;
+  }
   if (!known_) return note.state == Note::State::kLive;
   mark_listed();
   if (note.state == Note::State::kLive) {
     return !is_in_source(entry_) || due(note) || !note.revision_is_reliable || !same_revision(entry_, note) ||
-           entry_.filter() != head_.filter() || entry_.read_again() || reading_ == Reading::kEveryDocument;
+           entry_.filter() != head_.filter() || entry_.read_again() ||
+           options_.reading == Reading::kEveryDocument;
   }
   entry_changed_ = is_in_source(entry_);
   if (entry_changed_ && filter_.selects_responses()) head_.set_responses_unsettled(true);
@@ -77,12 +82,34 @@ bool Comparison::listed(const Note& note) {
   return false;
 }
 
+void Comparison::hidden(const Note& note) {
+  tally_.add("hidden_documents");
+  if (!known_) return;
+  mark_listed();
+  if (is_live(entry_) && !options_.accept_missing) {
+    ++held_;
+    hold(note.unid, entry_);
+    return;
+  }
+  entry_changed_ = is_in_source(entry_);
+  if (entry_changed_ && filter_.selects_responses()) head_.set_responses_unsettled(true);
+  remove(note, Deletion::MISSING, started_);
+}
+
+void Comparison::hold(const Unid& unid, state::Entry& entry) {
+  if (entry.held()) return;
+  entry.set_held(true);
+  entry.set_read_again(true);
+  outbox_.record(unid, entry);
+}
+
 void Comparison::read(const Note& note, Document& document) {
   look_up(note.unid);
   entry_changed_ = !is_in_source(entry_) || !same_revision(entry_, note) ||
                    entry_.filter() != head_.filter() || entry_.read_again();
   entry_.set_filter(head_.filter());
   entry_.clear_read_again();
+  entry_.clear_held();
   if (select(document)) {
     upsert(note, document);
   } else {
@@ -208,15 +235,41 @@ Comparison::Absence Comparison::count_absent(const ScanResult& scan, const Task&
   return absence;
 }
 
-void Comparison::delete_absent(const ScanResult& scan, const Task& task) {
-  if (filter_.selects_responses()) head_.set_responses_unsettled(true);
+void Comparison::hold_absent(const ScanResult& scan, const Task& task) {
   ledger_.for_each([&](const Unid& unid, state::Entry& entry) {
     task.throw_if_stopped();
-    if (!is_live(entry) || !is_absent(entry, scan)) return;
-    set_gone(head_, entry, Deletion::MISSING, started_);
-    outbox_.send_deletion(unid, entry);
-    tally_.add("deletions_without_stub");
+    if (is_live(entry) && is_absent(entry, scan)) hold(unid, entry);
   });
+  outbox_.flush();
+}
+
+void Comparison::delete_absent(const ScanResult& scan, Source& source, Task& task) {
+  constexpr std::size_t kLookUps = 100;
+  if (filter_.selects_responses()) head_.set_responses_unsettled(true);
+  std::vector<Unid> absent;
+  const auto delete_confirmed = [&] {
+    held_ += absent.size();
+    source.keep_only_absent(absent, task);
+    held_ -= absent.size();
+    for (const Unid& unid : absent) {
+      look_up(unid);
+      set_gone(head_, entry_, Deletion::MISSING, started_);
+      outbox_.send_deletion(unid, entry_);
+    }
+    tally_.add("deletions_without_stub", absent.size());
+    absent.clear();
+  };
+  ledger_.for_each([&](const Unid& unid, const state::Entry& entry) {
+    task.throw_if_stopped();
+    if (!is_live(entry) || !is_absent(entry, scan)) return;
+    if (entry.held() && !options_.accept_missing) {
+      ++held_;
+    } else {
+      absent.push_back(unid);
+    }
+    if (absent.size() == kLookUps) delete_confirmed();
+  });
+  if (!absent.empty()) delete_confirmed();
 }
 
 bool Comparison::settle_responses(const Task& task) {

@@ -16,20 +16,29 @@ class Comparison : public Visitor {
  public:
   // kEveryDocument is for a formula whose verdicts the clock has changed.
   enum class Reading : std::uint8_t { kChangedDocuments, kEveryDocument };
-  Comparison(state::Ledger& ledger, Outbox& outbox, Filter& filter, Reading reading, Tally& tally);
+  struct Options {
+    Reading reading = Reading::kChangedDocuments;
+    bool accept_missing = false;
+  };
+  Comparison(state::Ledger& ledger, Outbox& outbox, Filter& filter, Options options, Tally& tally);
 
   bool listed(const Note& note) override;
   void read(const Note& note, Document& document) override;
   void unreadable(const Note& note, std::string_view reason) override;
 
-  // These two are for after a scan that listed every note.
+  // These are for after a scan that listed every note.
   struct Absence {
     std::uint64_t missing = 0;  // Live in the ledger, and not listed.
     std::uint64_t known = 0;    // Live in the ledger before this scan, less those that it found deleted.
   };
   // Also repeats the deletions that are still in flight, whose stubs may be gone by now.
   Absence count_absent(const ScanResult& scan, const Task& task);
-  void delete_absent(const ScanResult& scan, const Task& task);
+  // From now on they are deleted by absence only with consent.
+  void hold_absent(const ScanResult& scan, const Task& task);
+  // Those that the source confirms as absent.
+  void delete_absent(const ScanResult& scan, Source& source, Task& task);
+  // Documents that stay although they are hidden or absent.
+  std::uint64_t held() const { return held_; }
 
   // Applies changes of ancestors to the responses that are selected through them. True when some have come
   // into the selection, which takes another scan of every note to read them.
@@ -40,6 +49,8 @@ class Comparison : public Visitor {
 
  private:
   void look_up(const Unid& unid);
+  void hidden(const Note& note);
+  void hold(const Unid& unid, state::Entry& entry);
   bool select(const Document& document);
   std::optional<bool> selected_through_ancestors(const state::Entry& entry);
   void upsert(const Note& note, Document& document);
@@ -54,12 +65,13 @@ class Comparison : public Visitor {
   state::Head& head_;
   Outbox& outbox_;
   Filter& filter_;
-  Reading reading_;
+  Options options_;
   Tally& tally_;
   Instant started_ = now();
   std::uint64_t earlier_entries_;
   std::vector<bool> listed_;  // By ordinal, for the earlier entries. Later ones come from this scan.
   std::uint64_t listed_count_ = 0;
+  std::uint64_t held_ = 0;
 
   // The entry that was last looked up: a read mostly follows its listing at once.
   std::optional<Unid> unid_;

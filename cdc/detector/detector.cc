@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "cdc/detector/comparison.h"
 #include "cdc/detector/outbox.h"
+#include "cdc/detector/trust.h"
 
 namespace notestream::cdc {
 namespace {
@@ -24,22 +25,6 @@ constexpr std::string_view kScheduled = "it was time to";
 // An idle detector looks this often whether its log was replaced.
 constexpr std::chrono::seconds kLogCheckInterval(10);
 
-bool differ(const std::string& a, const std::string& b) { return !a.empty() && !b.empty() && a != b; }
-
-// What happened to the database that a poll would miss, or nothing.
-std::string upheaval(const state::Checkpoint& last, const Database& database) {
-  if (differ(last.database_id(), database.database_id)) return "the file is another replica than before";
-  if (last.has_database_time() && database.time && *database.time < instant_at(last.database_time())) {
-    return fmt::format("the database went back from {} to {}, as when it is restored from an older copy",
-                       Time::of(instant_at(last.database_time())).text(), Time::of(*database.time).text());
-  }
-  const bool purged = database.purge_cutoff != instant_if(last.has_purge_cutoff(), last.purge_cutoff());
-  if (purged && last.has_since() && database.purge_cutoff > instant_at(last.since())) {
-    return "deletion stubs newer than the since-timestamp may have been purged";
-  }
-  return {};
-}
-
 }  // namespace
 
 // One run. It is also the scan's visitor, so that the log is not touched, and so not created, before a new
@@ -49,6 +34,7 @@ class Detector::Run : private Visitor {
   Run(Detector& detector, Outcome& outcome)
       : detector_(detector),
         options_(detector.options_),
+        source_(detector.source_),
         ledger_(detector.ledger_),
         head_(ledger_.head()),
         task_(detector.task_),
@@ -58,7 +44,7 @@ class Detector::Run : private Visitor {
         writer_(std::move(detector.writer_)) {
     outcome_.failed = 0;
     ledger_.roll_back();
-    database_ = detector_.source_.open();
+    database_ = source_.open();
   }
 
   stream::Bookmark prepare_resync(const TargetContents& target) {
@@ -81,6 +67,7 @@ class Detector::Run : private Visitor {
     if (head_.has_log() && (check_due || heartbeat_due())) align();
     check_replica();
     check_filter();
+    if (head_.entries() == 0 && !head_.has_log()) head_.set_access(access());
 
     std::string reason = reason_to_compare();
     ScanResult result = scan(reason.empty() ? poll_request() : ScanRequest(), reading_);
@@ -93,6 +80,7 @@ class Detector::Run : private Visitor {
     outcome_.tally.add(result.tally);
 
     if (result.listed_all) handle_absent(result);
+    report_held();
     fail_on_unreadable();
     if (head_.responses_unsettled() && comparison().settle_responses(task_)) {
       scan({}, Reading::kChangedDocuments);
@@ -105,7 +93,10 @@ class Detector::Run : private Visitor {
   }
 
  private:
-  bool listed(const Note& note) override { return comparison().listed(note); }
+  bool listed(const Note& note) override {
+    newest_.see(note);
+    return comparison().listed(note);
+  }
   void read(const Note& note, Document& document) override { comparison().read(note, document); }
   void unreadable(const Note& note, std::string_view reason) override {
     ++outcome_.failed;
@@ -126,6 +117,9 @@ class Detector::Run : private Visitor {
     aligned_ = true;
   }
 
+  // A schema hides documents as roles do.
+  std::string access() const { return database_.access + database_.shape; }
+
   void check_replica() const {
     if (!differ(head_.replica_id(), database_.replica_id)) return;
     throw Error(
@@ -136,10 +130,11 @@ class Detector::Run : private Visitor {
 
   void check_filter() {
     const Filter& filter = detector_.filter_;
-    if (const std::uint64_t fingerprint = filter.fingerprint(); fingerprint != head_.filter_fingerprint()) {
+    if (const std::uint64_t fingerprint = filter.fingerprint(database_.shape);
+        fingerprint != head_.filter_fingerprint()) {
       head_.set_filter(head_.filter() + 1);
       head_.set_filter_fingerprint(fingerprint);
-      head_.set_distrust("the selection or the exclusions have changed");
+      head_.set_distrust("the selection, the exclusions or the source's schema have changed");
     }
     const Instant selected_at = instant_at(ledger_.checkpoint() ? ledger_.checkpoint()->selected_at() : 0);
     if (steady_start_ >= detector_.select_again_at_ && filter.clock_matters(selected_at, start_)) {
@@ -154,13 +149,16 @@ class Detector::Run : private Visitor {
     if (options_.on_log_ready) options_.on_log_ready();
     if (!database_.replica_id.empty()) head_.set_replica_id(database_.replica_id);
     return outbox_.emplace(options_.name, options_.batch_size, ledger_, *writer_, outcome_.changes, [this] {
-      if (scanning_) detector_.source_.throw_if_changed();
+      if (scanning_) source_.throw_if_changed();
+      if (!options_.execute.empty() && head_.last_version() > head_.acknowledged_version())
+        head_.set_agent_due(true);
     });
   }
 
   Comparison& comparison() {
     if (comparison_) return *comparison_;
-    return comparison_.emplace(ledger_, outbox(), detector_.filter_, scan_reading_, outcome_.tally);
+    return comparison_.emplace(ledger_, outbox(), detector_.filter_,
+                               Comparison::Options{scan_reading_, accept_missing_}, outcome_.tally);
   }
 
   bool heartbeat_due() const {
@@ -182,7 +180,8 @@ class Detector::Run : private Visitor {
   std::string reason_to_compare() const {
     const auto& last = ledger_.checkpoint();
     if (!last) return "no run has succeeded yet";
-    if (std::string reason = upheaval(*last, database_); !reason.empty()) return reason;
+    if (std::string reason = upheaval(*last, database_, source_.grace()); !reason.empty()) return reason;
+    if (head_.access() != access()) return "the access to the database has changed";
     if (!head_.distrust().empty() && !provisional_cursor_) return head_.distrust();
     const Hundredths age = now() - instant_at(last->compared_at());
     if (age >= options_.compare_every || age < Hundredths::zero() || reading_ == Reading::kEveryDocument)
@@ -193,6 +192,7 @@ class Detector::Run : private Visitor {
   std::string reason_to_compare_after(const ScanResult& poll) const {
     if (realigned_ && !head_.distrust().empty()) return head_.distrust();
     if (provisional_cursor_) return poll.cursor == *provisional_cursor_ ? "" : head_.distrust();
+    if (source_.is_server()) return newest_.doubt();
     // The poll has entered every new note, so a surplus in the ledger can only be notes that vanished.
     if (poll.live_notes && *poll.live_notes != head_.live_notes() && outcome_.failed == 0) {
       return fmt::format("the database holds {} documents where {} were expected", *poll.live_notes,
@@ -203,9 +203,8 @@ class Detector::Run : private Visitor {
 
   ScanRequest poll_request() const {
     const state::Checkpoint last = ledger_.checkpoint().value_or(state::Checkpoint());
-    ScanRequest request{.cursor = provisional_cursor_.value_or(last.cursor())};
-    if (last.has_since())
-      request.since = instant_at(last.since()) - options_.grace.value_or(detector_.source_.grace());
+    ScanRequest request{.cursor = provisional_cursor_.value_or(last.cursor()), .also = newest_.wanted()};
+    if (last.has_since()) request.since = instant_at(last.since()) - options_.grace.value_or(source_.grace());
     return request;
   }
 
@@ -216,7 +215,7 @@ class Detector::Run : private Visitor {
     outcome_.failed = 0;
     try {
       scanning_ = true;
-      ScanResult result = detector_.source_.scan(request, *this, task_);
+      ScanResult result = source_.scan(request, *this, task_);
       scanning_ = false;
       return result;
     } catch (const std::exception&) {
@@ -235,6 +234,9 @@ class Detector::Run : private Visitor {
       }
       return;
     }
+    if (source_.is_server()) prove_access_again();
+    const bool access_changed = head_.access() != access();
+    if (access_changed) comparison().hold_absent(result, task_);
     if (!result.incomplete.empty()) {
       outcome_.tally.add("absent_documents_kept", absence.missing);
       log::warn("{}: kept {} absent documents, because {}", options_.name, absence.missing,
@@ -248,10 +250,32 @@ class Detector::Run : private Visitor {
       deliver();
       throw Error(
           "{} of the {} documents of '{}' are missing with no deletion stub, and none was deleted: check the "
-          "source, and pass --accept-missing if they are really gone",
-          absence.missing, absence.known, options_.name);
+          "{}, and pass --accept-missing if they are really gone",
+          absence.missing, absence.known, options_.name,
+          access_changed ? "login's access, which has changed" : "source");
     }
-    comparison().delete_absent(result, task_);
+    comparison().delete_absent(result, source_, task_);
+  }
+
+  // A listing proves absence only if the same database showed the same part of itself throughout.
+  void prove_access_again() {
+    const Database after = source_.open();
+    if (after.access == database_.access && after.shape == database_.shape &&
+        after.replica_id == database_.replica_id && after.database_id == database_.database_id) {
+      return;
+    }
+    deliver();
+    throw TransientError("the access to '{}' changed while it was listed, so nothing was deleted",
+                         options_.name);
+  }
+
+  void report_held() {
+    if (!comparison_ || comparison_->held() == 0) return;
+    outcome_.tally.add("absent_documents_kept", comparison_->held());
+    log::warn(
+        "{}: kept {} documents that may only be hidden from this login: restore its access, or pass "
+        "--accept-missing to delete them",
+        options_.name, comparison_->held());
   }
 
   void deliver() {
@@ -299,17 +323,16 @@ class Detector::Run : private Visitor {
     }
     next.set_cursor(std::move(result.cursor));
     if (result.until) next.set_since(stored(*result.until));
-    next.set_database_id(database_.database_id);
-    next.clear_database_time();
-    next.clear_purge_cutoff();
-    if (database_.time) next.set_database_time(stored(*database_.time));
-    if (database_.purge_cutoff) next.set_purge_cutoff(stored(*database_.purge_cutoff));
+    head_.set_access(access());
+    remember(next, database_);
+    if (source_.is_server()) newest_.remember(next);
     ledger_.commit(std::move(next));
     detector_.writer_ = std::move(writer_);
   }
 
   Detector& detector_;
   const DetectorOptions& options_;
+  Source& source_;
   state::Ledger& ledger_;
   state::Head& head_;
   Task& task_;
@@ -322,6 +345,7 @@ class Detector::Run : private Visitor {
   Instant start_ = now();
   steady_clock::time_point steady_start_ = steady_clock::now();
   Database database_;
+  NewestNote newest_{ledger_.checkpoint()};
   Reading reading_ = Reading::kChangedDocuments;
   Reading scan_reading_ = Reading::kChangedDocuments;
   bool aligned_ = false;
@@ -342,7 +366,28 @@ Detector::Detector(DetectorOptions options, Source& source, Filter& filter, stat
 
 Detector::~Detector() = default;
 
-void Detector::run(Outcome& outcome) { Run(*this, outcome).execute(); }
+void Detector::run(Outcome& outcome) {
+  const std::uint64_t before = outcome.changes.total();
+  Run(*this, outcome).execute();
+  if (outcome.changes.total() > before || steady_clock::now() >= agent_retry_at_) run_agent(outcome);
+}
+
+void Detector::run_agent(Outcome& outcome) {
+  if (options_.execute.empty() || !ledger_.head().agent_due()) return;
+  try {
+    source_.run_agent(options_.execute, task_);
+  } catch (const LoginRefused&) {
+    throw;
+  } catch (const Error& error) {
+    agent_retry_at_ = steady_clock::now() + std::chrono::minutes(1);
+    outcome.tally.add("agent_failures");
+    throw AgentFailed("the changes were delivered, but the agent '{}' failed and is still due: {}",
+                      options_.execute, error.what());
+  }
+  outcome.tally.add("agent_runs");
+  ledger_.head().clear_agent_due();
+  ledger_.commit();
+}
 
 stream::Bookmark Detector::resync(const TargetContents& target, Outcome& outcome) {
   Run run(*this, outcome);

@@ -23,8 +23,15 @@ struct DetectorOptions {
   std::chrono::milliseconds heartbeat = std::chrono::seconds(30);
   std::size_t batch_size = 8192;
   bool accept_missing = false;
+  std::string execute;  // A Notes agent to run after changes were delivered.
   // Called in each run once the log is known to exist, before the first event. It may throw.
   std::function<void()> on_log_ready;
+};
+
+// The run itself has succeeded.
+class AgentFailed : public Error {
+ public:
+  using Error::Error;
 };
 
 // Finds what changed in one source and publishes it. For one thread. What it is given must outlive it.
@@ -44,6 +51,7 @@ class Detector {
 
  private:
   class Run;
+  void run_agent(Outcome& outcome);
 
   DetectorOptions options_;
   Source& source_;
@@ -56,6 +64,7 @@ class Detector {
   std::optional<std::chrono::steady_clock::time_point> log_checked_at_;
   std::chrono::steady_clock::time_point select_again_at_;
   std::chrono::steady_clock::time_point heartbeat_at_;
+  std::chrono::steady_clock::time_point agent_retry_at_;
   // After a successful run on a source that may be incomplete. The ledger stays distrusted, but there is
   // nothing to compare again until the source changes.
   std::optional<std::string> provisional_cursor_;

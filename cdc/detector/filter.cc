@@ -131,11 +131,11 @@ void Filter::strip_attachments(Document& document, Tally& tally) const {
   }
 }
 
-std::uint64_t Filter::fingerprint() const {
+std::uint64_t Filter::fingerprint(std::string_view salt) const {
   const std::string text = fmt::format(
       "{}\n{} {} {} {} {} {}", options_.select, options_.formula.ignore_case, options_.formula.time_zone,
       options_.exclude_forms, options_.exclude_items, options_.include_secrets, options_.attachments);
-  return XXH3_64bits(text.data(), text.size());
+  return XXH3_64bits_withSeed(text.data(), text.size(), XXH3_64bits(salt.data(), salt.size()));
 }
 
 }  // namespace notestream::cdc

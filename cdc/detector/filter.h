@@ -51,8 +51,8 @@ class Filter {
   void strip(Document& document, Tally& tally);
 
   bool clock_matters(Instant a, Instant b) const { return selection_ && selection_->clock_matters(a, b); }
-  // Differs between two filters that can treat a document differently.
-  std::uint64_t fingerprint() const;
+  // Differs between two filters that can treat a document differently, and for another `salt`.
+  std::uint64_t fingerprint(std::string_view salt) const;
 
  private:
   // Patterns that remember their answers, since the same few names come again and again.

@@ -6,7 +6,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "base/finding.h"
 #include "base/tally.h"
 #include "base/task.h"
 #include "proto/event.h"
@@ -22,11 +24,21 @@ struct Database {
   std::string database_id;              // Tells one replica's file from another's.
   std::optional<Instant> time;          // Its own clock; for a file, its last change.
   std::optional<Instant> purge_cutoff;  // Older deletion stubs may be gone.
+  // Two fingerprints: of what decides which documents the source can see (level, roles, groups), and of what
+  // decides how an unchanged document reads (a schema).
+  std::string access;
+  std::string shape;
+};
+
+// Trying again could lock the account, so nothing does.
+class LoginRefused : public Error {
+ public:
+  using Error::Error;
 };
 
 // A document, a profile or a deletion stub, as far as a listing knows it.
 struct Note {
-  enum class State : std::uint8_t { kLive, kStub, kSoftDeleted };
+  enum class State : std::uint8_t { kLive, kStub, kSoftDeleted, kHidden };
 
   Unid unid;
   State state = State::kLive;
@@ -54,6 +66,8 @@ class Visitor {
 struct ScanRequest {
   std::optional<Instant> since;
   std::string cursor;
+  // A server also lists this note if it has it, however old.
+  std::optional<Unid> also;
 };
 
 struct ScanResult {
@@ -86,14 +100,41 @@ class Source {
   virtual void throw_if_changed() const {}
   // How far a poll must look back by default: zero where the cursor is exact.
   virtual Hundredths grace() const { return {}; }
+
+  // The rest is for servers, which are written to while they are read and show a login only what it may see.
+  // Their open() proves the access, and throws Error below Reader.
+  virtual bool is_server() const { return false; }
+  // Looks up notes that a listing lacked, and removes from `unids` those that exist after all.
+  virtual void keep_only_absent(std::vector<Unid>& /*unids*/, Task& /*task*/) {}
+  // Waits for the agent. Throws Error when it fails.
+  virtual void run_agent(const std::string& /*name*/, Task& /*task*/) {}
+  // What `check` prints after open(), besides the replica ID.
+  virtual std::vector<Finding> examine(Task& /*task*/) { return {}; }
 };
 
 struct SourceOptions {
   std::string location;           // A path or a URL.
   std::filesystem::path scratch;  // For temporary files. It exists by the time of scan().
   bool complete = false;          // The user vouches that an export holds every document.
-  // False allows a source to save itself the reading of attachments. The caller drops any that it still gives.
+  // False allows a source to save itself the reading of attachments. The caller drops any that it still
+  // gives.
   bool attachments = true;
+
+  // For servers.
+  std::string user;
+  std::string password;
+  std::chrono::milliseconds timeout = std::chrono::minutes(5);  // For one call that makes no progress.
+  std::stop_token stop;                                         // Ends a wait in open().
+  struct Rest {
+    std::filesystem::path ca_file;
+    std::string mode;  // The schema's form mode. Empty for the source's choice.
+    int parallel = 4;
+  } rest;
+  struct NotesApi {
+    std::filesystem::path program_folder;  // Holds libnotes.so. Empty for the usual place.
+    std::filesystem::path ini_file;
+    std::filesystem::path id_file;
+  } notes;
 };
 
 // Picks the source by the location, and opens nothing yet. Throws UsageError for a wrong URL.

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cdc/sources/source.h"
 
@@ -14,6 +15,14 @@ struct NotesModel {
   struct Stored {
     cdc::Note note;
     Document document;
+    // The items as a real file stores them, where the note came from one. A save drops them.
+    struct RawItem {
+      std::string name;
+      std::uint16_t type = 0;
+      std::uint16_t flags = 0;
+      std::string value;
+    };
+    std::vector<RawItem> raw;
   };
 
   std::map<Unid, Stored> notes;
