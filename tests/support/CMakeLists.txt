@@ -6,7 +6,7 @@ find_package(PostgreSQL REQUIRED)
 find_package(OpenSSL REQUIRED)
 
 folder_library(support)
-target_link_libraries(notestream_support PRIVATE ICU::uc)
+target_link_libraries(notestream_support PRIVATE notestream_cdc ICU::uc)
 target_link_libraries(notestream_support PUBLIC
   notestream_proto Catch2::Catch2 rapidcheck simdjson::simdjson SQLite::SQLite3 PostgreSQL::PostgreSQL
   OpenSSL::Crypto)
