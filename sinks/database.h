@@ -60,6 +60,11 @@ class Database {
   virtual ~Database() = default;
 
   virtual const Limits& limits() const = 0;
+  // The product's name and its version.
+  virtual std::string version() = 0;
+  // Throws Error, which says what to grant, unless this user may create and change the source's tables.
+  // Changes nothing.
+  virtual void require_rights() = 0;
 
   // Starts a transaction that excludes every other sink of this source.
   virtual void begin() = 0;
@@ -118,7 +123,13 @@ class Database {
   std::string insert_on_conflict(const Table& table, std::string_view source) const;
 };
 
+enum class Access : std::uint8_t {
+  kWrite,
+  kLook,  // Connecting creates and changes nothing. A file that does not exist reads as an empty one.
+};
+
 // Connects to the tables of `source`. Throws UsageError for a wrong URL.
-std::unique_ptr<Database> open_database(const std::string& url, const std::string& source);
+std::unique_ptr<Database> open_database(const std::string& url, const std::string& source,
+                                        Access access = Access::kWrite);
 
 }  // namespace notestream::sinks

@@ -15,7 +15,7 @@ namespace {
 struct Dialect {
   std::string_view scheme;
   std::string (*describe)(const std::string& address);
-  std::unique_ptr<Database> (*open)(const std::string& address, const std::string& source);
+  std::unique_ptr<Database> (*open)(const std::string& address, const std::string& source, Access access);
 };
 
 constexpr std::array<Dialect, 3> kDialects{{
@@ -52,9 +52,9 @@ std::string describe_target(const std::string& url) {
   }
 }
 
-std::unique_ptr<Database> open_database(const std::string& url, const std::string& source) {
+std::unique_ptr<Database> open_database(const std::string& url, const std::string& source, Access access) {
   const Dialect& dialect = dialect_of(url);
-  return dialect.open(url.substr(dialect.scheme.size()), source);
+  return dialect.open(url.substr(dialect.scheme.size()), source, access);
 }
 
 }  // namespace notestream::sinks

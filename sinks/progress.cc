@@ -8,7 +8,6 @@
 namespace notestream::sinks {
 namespace {
 
-constexpr std::int64_t kTablesFormat = 1;
 constexpr const char* kSource = "_notestream_source";
 constexpr const char* kOffsets = "_notestream_offsets";
 

@@ -8,6 +8,8 @@
 
 namespace notestream::sinks {
 
+inline constexpr std::int64_t kTablesFormat = 1;
+
 // Whose the tables are and how far they have come: _notestream_source and _notestream_offsets.
 struct Progress {
   std::string replica_id;

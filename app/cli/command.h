@@ -23,6 +23,7 @@ struct Command {
   void (*run)(Call&);
   std::string_view argument = {};
   std::string_view argument_help = {};
+  bool needs_source = true;
 };
 
 Command sync_command();
@@ -33,6 +34,7 @@ Command replay_command();
 Command resync_command();
 Command since_command();
 Command export_command();
+Command check_command();
 
 // The whole program. Returns its exit status.
 int run_command_line(int argc, const char* const* argv, const std::stop_token& stop);

@@ -40,7 +40,10 @@ void add_command(CLI::App& program, const Command& command, Call& call) {
         .add_option(
             "SOURCE", call.settings.source.location,
             "A .nsf, .ntf or DXL file, a DXL folder, notes://SERVER/PATH or domino+https://HOST:PORT/SCOPE")
-        ->required()
+        ->required(command.needs_source)
+        ->each([](const std::string& text) {
+          if (text.empty()) throw UsageError("SOURCE is empty");
+        })
         ->type_name("");
   }
   if (!command.argument.empty()) {
@@ -68,8 +71,9 @@ int run_command_line(int argc, const char* const* argv, const std::stop_token& s
   program.set_version_flag("--version", "notestream " VERSION);
   program.require_subcommand(0, 1);
   program.get_formatter()->column_width(32);
-  for (const Command& command : {sync_command(), capture_command(), apply_command(), tail_command(),
-                                 replay_command(), resync_command(), since_command(), export_command()}) {
+  for (const Command& command :
+       {sync_command(), capture_command(), apply_command(), tail_command(), replay_command(),
+        resync_command(), since_command(), export_command(), check_command()}) {
     add_command(program, command, call);
   }
   try {

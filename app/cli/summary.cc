@@ -51,11 +51,34 @@ void print_json(const Summary& summary, const char* error) {
   print(json);
 }
 
+std::string phrase(std::string key) {
+  std::ranges::replace(key, '_', ' ');
+  return key;
+}
+
 void print_remarks(const Tally& remarks) {
-  for (const auto& [key, count] : remarks.counts()) {
-    std::string phrase = key;
-    std::ranges::replace(phrase, '_', ' ');
-    fmt::print("  {}: {}\n", phrase, count);
+  for (const auto& [key, count] : remarks.counts()) fmt::print("  {}: {}\n", phrase(key), count);
+}
+
+const char* level_name(Finding::Level level) {
+  if (level == Finding::Level::kFine) return "ok";
+  return level == Finding::Level::kWarning ? "warning" : "fault";
+}
+
+void print_table(const std::vector<Checked>& parts) {
+  std::size_t width = 0;
+  for (const Checked& part : parts) {
+    for (const Finding& finding : part.findings) width = std::max(width, finding.name.size());
+  }
+  const auto row = [width](std::string_view level, std::string_view name, std::string_view text) {
+    fmt::print("  {:7}  {:{}}  {}\n", level, name, width, text);
+  };
+  for (const Checked& part : parts) {
+    fmt::print("{}\n", part.part);
+    for (const Finding& finding : part.findings) {
+      row(level_name(finding.level), phrase(finding.name), finding.value);
+      if (!finding.advice.empty()) row("", "", "-> " + finding.advice);
+    }
   }
 }
 
@@ -142,6 +165,29 @@ void print_exported(const Settings& settings, const Exported& exported, const ch
     if (exported.already_there > 0) fmt::print("  files already there: {}\n", exported.already_there);
     print_remarks(exported.tally);
   }
+}
+
+void print_checked(const Settings& settings, const std::vector<Checked>& parts) {
+  if (!settings.json) {
+    print_table(parts);
+    // Before the closing error, where both go to one file.
+    (void)std::fflush(stdout);
+    return;
+  }
+  Json json{{"name", settings.name},
+            {"faults", count_findings(parts, Finding::Level::kFault)},
+            {"warnings", count_findings(parts, Finding::Level::kWarning)}};
+  for (const Checked& part : parts) {
+    for (const Finding& finding : part.findings) {
+      Json row{{"part", part.part},
+               {"name", finding.name},
+               {"level", level_name(finding.level)},
+               {"value", finding.value}};
+      if (!finding.advice.empty()) row["advice"] = finding.advice;
+      json["findings"].push_back(std::move(row));
+    }
+  }
+  print(json);
 }
 
 void print_since(const Settings& settings, std::optional<Instant> since) {

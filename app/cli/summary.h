@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "app/agent/activity.h"
+#include "app/agent/check.h"
 #include "app/cli/command.h"
 #include "app/reports/export.h"
 
@@ -14,6 +15,8 @@ void run_with_summary(const Call& call, unsigned parts, const std::function<void
 
 // `error` is null after a success.
 void print_exported(const Settings& settings, const Exported& exported, const char* error);
+
+void print_checked(const Settings& settings, const std::vector<Checked>& parts);
 
 // The since-timestamp alone.
 void print_since(const Settings& settings, std::optional<Instant> since);

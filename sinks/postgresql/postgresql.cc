@@ -37,6 +37,27 @@ class Postgresql final : public Database {
     return kLimits;
   }
 
+  std::string version() override {
+    return query_text("SELECT 'PostgreSQL ' || current_setting('server_version')");
+  }
+
+  void require_rights() override {
+    if (any_row("SELECT WHERE current_setting('transaction_read_only')::boolean")) {
+      throw Error(
+          "the connection is read-only: use the primary server, with default_transaction_read_only off");
+    }
+    if (has_schema()) {
+      require_rights_in_schema();
+    } else {
+      require_right_to_create_schema();
+    }
+    if (!any_row("SELECT WHERE has_database_privilege(current_database(), 'TEMPORARY')")) {
+      throw Error(
+          "the PostgreSQL user may not create temporary tables: have an administrator grant it TEMPORARY on "
+          "the database");
+    }
+  }
+
   void begin() override { execute(begin_with("pg_advisory_xact_lock")); }
 
   void begin_shared(std::span<const std::int32_t> partitions) override {
@@ -80,13 +101,8 @@ class Postgresql final : public Database {
 
   // IF NOT EXISTS would need the right to create schemas even where this one exists.
   void create_schema() override {
-    if (any_row("SELECT FROM pg_namespace WHERE nspname = " + literal(schema_))) return;
-    if (!any_row("SELECT WHERE has_database_privilege(current_database(), 'CREATE')")) {
-      throw Error(
-          "the PostgreSQL user may not create schema {0}: have an administrator run CREATE SCHEMA {0} "
-          "AUTHORIZATION and the user's name",
-          quote(schema_));
-    }
+    if (has_schema()) return;
+    require_right_to_create_schema();
     execute("CREATE SCHEMA " + quote(schema_));
   }
 
@@ -150,6 +166,36 @@ class Postgresql final : public Database {
   }
 
  private:
+  bool has_schema() { return any_row("SELECT FROM pg_namespace WHERE nspname = " + literal(schema_)); }
+
+  void require_right_to_create_schema() {
+    if (any_row("SELECT WHERE has_database_privilege(current_database(), 'CREATE')")) return;
+    throw Error(
+        "the PostgreSQL user may not create schema {0}: have an administrator run CREATE SCHEMA {0} "
+        "AUTHORIZATION and the user's name",
+        quote(schema_));
+  }
+
+  // Only a table's owner can add a column.
+  void require_rights_in_schema() {
+    if (!any_row(fmt::format(
+            "SELECT WHERE has_schema_privilege({0}, 'USAGE') AND has_schema_privilege({0}, 'CREATE')",
+            literal(schema_)))) {
+      throw Error(
+          "the PostgreSQL user may not create tables in schema {}: have an administrator grant it USAGE and "
+          "CREATE there",
+          quote(schema_));
+    }
+    const std::string owner =
+        query_text(fmt::format("SELECT tableowner::text FROM pg_tables WHERE schemaname = {} AND tablename = "
+                               "'_notestream_source' AND "
+                               "NOT pg_has_role(tableowner, 'USAGE')",
+                               literal(schema_)));
+    if (!owner.empty()) {
+      throw Error("the tables belong to {}: log in as that user, or as a member of that role", quote(owner));
+    }
+  }
+
   // Settings end with the transaction, so a pooler in between does no harm. The lock timeout also keeps an
   // ALTER TABLE that waits for a long report from blocking every other reader behind it. The idle timeout
   // takes the locks from a sink that has stalled.
@@ -241,7 +287,7 @@ class Postgresql final : public Database {
 
 std::string describe(const std::string& address) { return public_url(kScheme + address); }
 
-std::unique_ptr<Database> open(const std::string& address, const std::string& source) {
+std::unique_ptr<Database> open(const std::string& address, const std::string& source, Access /*access*/) {
   return std::make_unique<Postgresql>(address, source);
 }
 

@@ -9,6 +9,6 @@
 namespace notestream::sinks::postgresql {
 
 std::string describe(const std::string& address);
-std::unique_ptr<Database> open(const std::string& address, const std::string& source);
+std::unique_ptr<Database> open(const std::string& address, const std::string& source, Access access);
 
 }  // namespace notestream::sinks::postgresql

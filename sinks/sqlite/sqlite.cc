@@ -6,6 +6,7 @@
 #include <cmath>
 #include <filesystem>
 
+#include "base/access.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/handle.h"
@@ -26,17 +27,16 @@ std::filesystem::path path_of(std::string_view address) {
 
 class Sqlite final : public Database {
  public:
-  explicit Sqlite(const std::string& address) : name_(describe(address)) {
-    // An absolute path is never taken for a URI or for :memory:.
-    const std::filesystem::path path = std::filesystem::absolute(path_of(address));
+  // An absolute path is never taken for a URI or for :memory:.
+  Sqlite(const std::string& address, Access access)
+      : name_(describe(address)), path_(std::filesystem::absolute(path_of(address))) {
+    if (access == Access::kLook) {
+      connect_to_look();
+      return;
+    }
     // SQLite would make the file readable by all. Its WAL inherits the mode.
-    if (std::error_code ignored; !std::filesystem::exists(path, ignored)) File::open_or_create(path);
-    sqlite3* opened = nullptr;
-    const int status =
-        sqlite3_open_v2(path.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
-    connection_.reset(opened);
-    check(status);
-    sqlite3_busy_timeout(opened, kBusyMilliseconds);
+    if (!exists("")) File::open_or_create(path_);
+    connect(path_.c_str(), SQLITE_OPEN_READWRITE);
     // With legacy_alter_table, a view outlives the moment in which retype_column() has dropped its column.
     execute(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -49152;"
@@ -48,6 +48,22 @@ class Sqlite final : public Database {
     static const Limits kLimits{
         .name_bytes = 128, .items_per_table = 990, .reserved_table_prefix = "sqlite_"};
     return kLimits;
+  }
+
+  std::string version() override { return fmt::format("SQLite {}", sqlite3_libversion()); }
+
+  // The WAL is a file beside the database.
+  void require_rights() override {
+    const std::filesystem::path folder = path_.parent_path();
+    if (std::error_code ignored; !std::filesystem::is_directory(folder, ignored)) {
+      throw Error("there is no folder {}: create it, or pass another --to", folder.string());
+    }
+    try {
+      require_writable_folder(folder);
+      require_writable_file(path_);
+    } catch (const Error& error) {
+      throw Error("{}: give this user the file and its folder, or pass another --to", error.what());
+    }
   }
 
   void begin() override { execute("BEGIN IMMEDIATE"); }
@@ -131,6 +147,27 @@ class Sqlite final : public Database {
   }
 
  private:
+  bool exists(const char* suffix) const {
+    std::error_code ignored;
+    return std::filesystem::exists(path_.string() + suffix, ignored);
+  }
+
+  void connect(const char* file, int mode) {
+    sqlite3* opened = nullptr;
+    const int status = sqlite3_open_v2(file, &opened, mode | SQLITE_OPEN_NOMUTEX, nullptr);
+    connection_.reset(opened);
+    check(status);
+    sqlite3_busy_timeout(opened, kBusyMilliseconds);
+  }
+
+  // A read-only connection would leave a new WAL behind, and any other would move a crashed writer's into the
+  // file.
+  void connect_to_look() {
+    const bool in_use = exists("-wal") || exists("-journal");
+    connect(exists("") ? path_.c_str() : ":memory:", in_use ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
+    execute("PRAGMA query_only = ON; PRAGMA schema_version");
+  }
+
   static std::string placeholders(const Table& table) {
     std::string values = "VALUES (?";
     for (std::size_t i = 1; i < table.columns.size(); ++i) values += ",?";
@@ -228,6 +265,7 @@ class Sqlite final : public Database {
   }
 
   std::string name_;
+  std::filesystem::path path_;
   Handle<sqlite3, sqlite3_close> connection_;
 };
 
@@ -235,8 +273,8 @@ class Sqlite final : public Database {
 
 std::string describe(const std::string& address) { return "sqlite:" + path_of(address).string(); }
 
-std::unique_ptr<Database> open(const std::string& address, const std::string& /*source*/) {
-  return std::make_unique<Sqlite>(address);
+std::unique_ptr<Database> open(const std::string& address, const std::string& /*source*/, Access access) {
+  return std::make_unique<Sqlite>(address, access);
 }
 
 }  // namespace notestream::sinks::sqlite

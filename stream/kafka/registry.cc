@@ -44,11 +44,11 @@ std::string advice(int status) {
   }
 }
 
-[[noreturn]] void fail(const http::Client& client, const std::string& subject,
+[[noreturn]] void fail(const http::Client& client, std::string_view action, const std::string& subject,
                        const http::Response& response) {
   const Json message = member(response, "message");
   const std::string what = fmt::format(
-      "the schema registry at {} did not register {} (HTTP {}{})", client.where(), subject, response.status,
+      "the schema registry at {} did not {} {} (HTTP {}{})", client.where(), action, subject, response.status,
       message.is_string() ? ": " + client.printable(message.get<std::string>()) : "");
   if (response.outage()) throw TransientError("{}", what);
   throw Error("{}: {}", what, advice(response.status));
@@ -67,6 +67,14 @@ http::Response post_schema(http::Client& client, std::string path, const Task& t
   throw Error("schema registry: {}; check --schema-registry and --schema-registry-ca", error.what());
 }
 
+SchemaId schema_id(const http::Client& client, const http::Response& response) {
+  const Json id = member(response, "id");
+  if (!id.is_number_unsigned() || id.get<std::uint64_t>() > std::numeric_limits<std::int32_t>::max()) {
+    throw Error("{} answered without a schema ID: check --schema-registry", client.where());
+  }
+  return SchemaId{id.get<std::uint32_t>()};
+}
+
 SchemaId register_schema(http::Client& client, const std::string& subject, const Task& task) {
   const std::string path = "/subjects/" + http::escape(subject);
   http::Response response = post_schema(client, path + "/versions", task);
@@ -75,12 +83,8 @@ SchemaId register_schema(http::Client& client, const std::string& subject, const
     http::Response found = post_schema(client, path, task);
     if (found.ok() || found.outage()) response = std::move(found);
   }
-  if (!response.ok()) fail(client, subject, response);
-  const Json id = member(response, "id");
-  if (!id.is_number_unsigned() || id.get<std::uint64_t>() > std::numeric_limits<std::int32_t>::max()) {
-    throw Error("{} answered without a schema ID: check --schema-registry", client.where());
-  }
-  return SchemaId{id.get<std::uint32_t>()};
+  if (!response.ok()) fail(client, "register", subject, response);
+  return schema_id(client, response);
 }
 
 }  // namespace
@@ -104,6 +108,24 @@ std::string Registry::value_prefix(const Task& task) {
   const std::lock_guard lock(mutex_);
   if (client_ && prefix_.empty()) prefix_ = frame_prefix(register_schema(*client_, subject_, task));
   return prefix_;
+}
+
+Finding Registry::examine(const Task& task) {
+  constexpr int kNoSuchSubject = 40401;
+  constexpr int kNoSuchSchema = 40403;
+  const std::lock_guard lock(mutex_);
+  if (!client_) return {"schema", "no registry is used"};
+  const http::Response response = post_schema(*client_, "/subjects/" + http::escape(subject_), task);
+  const std::string where = fmt::format("{} at {}", subject_, client_->where());
+  if (response.ok()) {
+    return {"schema",
+            fmt::format("{} has ID {}", where, static_cast<std::uint32_t>(schema_id(*client_, response)))};
+  }
+  const Json code = member(response, "error_code");
+  if (code == kNoSuchSubject) return {"schema", where + " is not registered yet"};
+  if (code != kNoSuchSchema) fail(*client_, "look up", subject_, response);
+  return {"schema", where + " holds another schema", Finding::Level::kWarning,
+          "the next run adds this one if they are compatible; otherwise choose another --name"};
 }
 
 }  // namespace notestream::stream::kafka

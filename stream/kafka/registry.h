@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "base/finding.h"
 #include "base/http.h"
 #include "stream/kafka/settings.h"
 
@@ -18,6 +19,8 @@ class Registry {
   // What goes before each value of the topic: nothing without a registry. Registers the schema, until that
   // has succeeded once. Throws TransientError for an outage, and Error for a refusal.
   std::string value_prefix(const Task& task);
+  // Looks the schema up, and registers nothing. Throws as above.
+  Finding examine(const Task& task);
 
  private:
   std::string subject_;

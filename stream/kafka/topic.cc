@@ -60,15 +60,27 @@ std::string id_of(const rd_kafka_TopicDescription_t* description) {
   return id;
 }
 
-enum class Absence : std::uint8_t { kIsAnAnswer, kWillPass };
+std::optional<Topic::Rights> rights_of(const rd_kafka_TopicDescription_t* description) {
+  std::size_t count = 0;
+  const auto* first = rd_kafka_TopicDescription_authorized_operations(description, &count);
+  if (count == 0) return std::nullopt;
+  const std::span allowed(first, count);
+  return Topic::Rights{.read = std::ranges::count(allowed, RD_KAFKA_ACL_OPERATION_READ) > 0,
+                       .write = std::ranges::count(allowed, RD_KAFKA_ACL_OPERATION_WRITE) > 0};
+}
 
-std::optional<Topic> describe(Client& client, Absence absence, const Task& task) {
+enum class Absence : std::uint8_t { kIsAnAnswer, kWillPass };
+enum class Detail : std::uint8_t { kPlain, kWithRights };
+
+std::optional<Topic> describe(Client& client, Absence absence, const Task& task,
+                              Detail detail = Detail::kPlain) {
   const char* name = client.settings().topic().c_str();
   const TopicNamesHandle names(rd_kafka_TopicCollection_of_topic_names(&name, 1));
   std::optional<Topic> topic;
   const auto send = [&](auto* options, auto* queue) {
     if (const auto broker = client.chosen_broker())
       rd_kafka_AdminOptions_set_broker(options, *broker, nullptr, 0);
+    if (detail == Detail::kWithRights) rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
     rd_kafka_DescribeTopics(client.get(), names.get(), options, queue);
   };
   ask(client, "look up", task, send, [&](rd_kafka_event_t* answer) -> Outcome {
@@ -81,7 +93,8 @@ std::optional<Topic> describe(Client& client, Absence absence, const Task& task)
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return {.code = code};
     rd_kafka_TopicDescription_partitions(*found, &count);
     if (count == 0) return {.code = RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE};
-    topic = Topic{.id = id_of(*found), .partitions = static_cast<std::int32_t>(count)};
+    topic = Topic{
+        .id = id_of(*found), .partitions = static_cast<std::int32_t>(count), .rights = rights_of(*found)};
     return {};
   });
   if (topic && topic->id.find_first_not_of('A') == std::string::npos) {
@@ -130,17 +143,15 @@ std::map<std::string, std::string> read_topic_settings(Client& client, const Tas
 
 void warn_of_expiry(Client& client, const Task& task) {
   if (!client.settings().take_topic_check()) return;
-  auto found = read_topic_settings(client, task);
-  const std::string policy = found["cleanup.policy"];
-  if (policy.find("delete") == std::string::npos) return;
-  if (found["retention.ms"] == "-1" && found["retention.bytes"] == "-1") return;
-  log::warn(
-      "topic {} has cleanup.policy={}, so Kafka will drop documents that do not change, and a new target "
-      "will lack them: ask for cleanup.policy=compact",
-      client.settings().topic(), policy);
+  const Cleanup cleanup = read_cleanup(client, task);
+  if (!cleanup.drops_records) return;
+  log::warn("topic {} has cleanup.policy={}, so {}", client.settings().topic(), cleanup.policy,
+            kExpiryAdvice);
 }
 
-void create(Client& client, const Task& task) {
+enum class Creation : std::uint8_t { kReal, kRehearsal };
+
+void create(Client& client, Creation creation, const Task& task) {
   const Settings& settings = client.settings();
   const std::int32_t partitions = settings.options().partitions;
   const NewTopicHandle topic(
@@ -149,7 +160,8 @@ void create(Client& client, const Task& task) {
   rd_kafka_NewTopic_set_config(topic.get(), "cleanup.policy", "compact");
   rd_kafka_NewTopic_set_config(topic.get(), "min.compaction.lag.ms",
                                std::to_string(settings.options().compact_after.count()).c_str());
-  const auto send = [&](const auto* options, auto* queue) {
+  const auto send = [&](auto* options, auto* queue) {
+    if (creation == Creation::kRehearsal) rd_kafka_AdminOptions_set_validate_only(options, 1, nullptr, 0);
     rd_kafka_NewTopic_t* only = topic.get();
     rd_kafka_CreateTopics(client.get(), &only, 1, options, queue);
   };
@@ -171,7 +183,8 @@ void create(Client& client, const Task& task) {
           settings.printable(reason != nullptr ? reason : rd_kafka_err2str(code)), partitions,
           std::to_string(settings.options().compact_after.count()));
     }
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) log::info("created topic {}", settings.topic());
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR && creation == Creation::kReal)
+      log::info("created topic {}", settings.topic());
     return {.code = code, .detail = rd_kafka_topic_result_error_string(*results)};
   });
 }
@@ -210,11 +223,24 @@ std::optional<Topic> find_topic(Client& client, const Task& task) {
   return describe(client, Absence::kIsAnAnswer, task);
 }
 
+std::optional<Topic> find_topic_with_rights(Client& client, const Task& task) {
+  return describe(client, Absence::kIsAnAnswer, task, Detail::kWithRights);
+}
+
+Cleanup read_cleanup(Client& client, const Task& task) {
+  auto found = read_topic_settings(client, task);
+  const std::string policy = found["cleanup.policy"];
+  const bool unlimited = found["retention.ms"] == "-1" && found["retention.bytes"] == "-1";
+  return {.policy = policy, .drops_records = policy.find("delete") != std::string::npos && !unlimited};
+}
+
+void rehearse_creation(Client& client, const Task& task) { create(client, Creation::kRehearsal, task); }
+
 Topic find_or_create_topic(Client& client, const Task& task) {
   std::optional<Topic> topic = find_topic(client, task);
   if (topic) warn_of_expiry(client, task);
   while (!topic) {
-    create(client, task);
+    create(client, Creation::kReal, task);
     topic = describe(client, Absence::kWillPass, task);
   }
   return *topic;

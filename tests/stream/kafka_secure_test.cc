@@ -1,4 +1,5 @@
 #include <catch2/catch.hpp>
+#include <csignal>
 
 #include "stream/kafka/topic.h"
 #include "tests/support/dxl_writer.h"
@@ -49,16 +50,18 @@ struct Secured {
     return finished;
   }
 
-  // Makes the topic, and lets `agent` do only these things with it.
-  void administer(const char* policy, std::initializer_list<rd_kafka_AclOperation_t> operations) const {
+  // Makes the topic, and lets `agent` do only these things with it, or with `group` if that is given.
+  void administer(const char* policy, std::initializer_list<rd_kafka_AclOperation_t> operations,
+                  const char* group = nullptr) const {
     const Settings settings({.source = name, .brokers = address("plaintext")});
     const Client admin(settings, Role::kProducer);
     const QueueHandle answers(rd_kafka_queue_new(admin.get()));
     const auto await = [&] { REQUIRE(EventHandle(rd_kafka_queue_poll(answers.get(), 30'000))); };
     for (const auto operation : operations) {
       const Handle<rd_kafka_AclBinding_t, rd_kafka_AclBinding_destroy> acl(rd_kafka_AclBinding_new(
-          RD_KAFKA_RESOURCE_TOPIC, settings.topic().c_str(), RD_KAFKA_RESOURCE_PATTERN_LITERAL, "User:agent",
-          "*", operation, RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW, nullptr, 0));
+          group != nullptr ? RD_KAFKA_RESOURCE_GROUP : RD_KAFKA_RESOURCE_TOPIC,
+          group != nullptr ? group : settings.topic().c_str(), RD_KAFKA_RESOURCE_PATTERN_LITERAL,
+          "User:agent", "*", operation, RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW, nullptr, 0));
       auto* only = acl.get();
       rd_kafka_CreateAcls(admin.get(), &only, 1, nullptr, answers.get());
       await();
@@ -156,6 +159,55 @@ TEST_CASE_METHOD(Secured, "secured: a user who may not create the topic is told 
   check_failure(run(sync, agent), "6 partitions, cleanup.policy=compact");
   administer("compact", {});
   CHECK(run(sync, agent).changes() == "3 0 0");
+}
+
+TEST_CASE_METHOD(Secured, "secured: a follower joins its consumer group, or is told that it may not") {
+  if (server.empty()) return;
+  administer("compact", {RD_KAFKA_ACL_OPERATION_READ});
+  REQUIRE(run({"capture", "crm.xml"}).status == 0);
+  const Arguments apply{"apply", "--follow", "--json", "--to", "sqlite:crm.db"};
+  const Finished denied = run(apply, agent);
+  CHECK(denied.status == 1);
+  CHECK_THAT(denied.err,
+             Contains("denies this user the consumer group notestream." + name) && Contains("-X group.id"));
+
+  administer(nullptr, {RD_KAFKA_ACL_OPERATION_READ}, name.c_str());
+  agent.push_back("group.id=" + name);
+  Process follower(command(apply, agent), folder.path(), {"AGENT=agent-Zx81-quartz"});
+  CHECK(eventually([&] { return Contains("reading partitions [0, 1]").match(follower.err()); }));
+  write_documents(5);
+  REQUIRE(run({"capture", "crm.xml"}).status == 0);
+  CHECK(eventually(
+      [&] { return Contains("records to apply: 0").match(run({"check", "--to", "sqlite:crm.db"}).out); }));
+  follower.signal(SIGTERM);
+  const Finished finished = follower.wait();
+  CAPTURE(finished.err);
+  CHECK(finished.status == 0);
+  CHECK(finished.field("applied") == "5");
+}
+
+TEST_CASE_METHOD(Secured, "secured: check names a refused login and each missing right") {
+  if (server.empty()) return;
+  const Arguments check{"check", "crm.xml"};
+  const auto says = [&](const Arguments& properties, int status, const std::string& words) {
+    // The brokers take a moment to learn of an ACL.
+    Finished finished;
+    eventually([&] { return Contains(words).match((finished = run(check, properties)).out); },
+               std::chrono::seconds(5));
+    CHECK_THAT(finished.out, Contains(words));
+    CHECK(finished.status == status);
+  };
+  says({"sasl.password=Zx81-wrong"}, 1, "sasl.password");
+  says(agent, 1, "Describe, Read and Write");
+  administer(nullptr, {RD_KAFKA_ACL_OPERATION_READ});
+  says(agent, 1, "does not let this user create topic");
+  administer("delete", {});
+  says(agent, 1, "may not write the topic");
+  CHECK(run({"check"}, agent).status == 0);
+  administer(nullptr, {RD_KAFKA_ACL_OPERATION_WRITE});
+  says(agent, 0, "read and write");
+  says(agent, 0, "DescribeConfigs");
+  says({}, 0, "will drop");
 }
 
 TEST_CASE_METHOD(Secured, "secured: a topic that drops old records gets one warning") {

@@ -155,6 +155,10 @@ class DxlSource final : public Source {
     return result;
   }
 
+  std::vector<Finding> examine(Task& /*task*/) override {
+    return {{"kind", "DXL export"}, {"files", std::to_string(files_.paths.size())}};
+  }
+
  private:
   void refresh() {
     ExportFiles files = ExportFiles::find(options_.location);

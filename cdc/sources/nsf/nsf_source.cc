@@ -65,6 +65,15 @@ class NsfSource final : public Source {
     return result;
   }
 
+  std::vector<Finding> examine(Task& /*task*/) override {
+    Finding copy{"copied_while_open", "no"};
+    if (file_->header().left_open) {
+      copy = {copy.name, "yes", Finding::Level::kWarning,
+              "only deletions with a stub will be found: close the database and copy it again"};
+    }
+    return {{"kind", "database file"}, copy};
+  }
+
  private:
   Cursor list(const Cursor& previous, const ScanRequest& request, bool set_back, Visitor& visitor, Task& task,
               ScanResult& result) {
