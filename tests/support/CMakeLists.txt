@@ -12,3 +12,10 @@ target_link_libraries(notestream_support PUBLIC
   OpenSSL::Crypto)
 set_source_files_properties(environment.cc PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
+
+find_package(nlohmann_json REQUIRED)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+target_link_libraries(notestream_support PRIVATE nlohmann_json::nlohmann_json PkgConfig::httplib OpenSSL::SSL)
+# These are slow to optimise, and do little for each document.
+set_source_files_properties(domino/openapi.cc domino/rest_api.cc domino/rest_documents.cc domino/rest_front.cc
+  PROPERTIES COMPILE_OPTIONS -O0)
