@@ -5,7 +5,9 @@ find_package(SQLite3 REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(OpenSSL REQUIRED)
 
-folder_library(support)
+add_subdirectory(domino/libnotes)
+folder_library(support EXCLUDE /domino/libnotes/)
+add_dependencies(notestream_support libnotes_current libnotes_old)
 target_link_libraries(notestream_support PRIVATE notestream_cdc ICU::uc)
 target_link_libraries(notestream_support PUBLIC
   notestream_proto Catch2::Catch2 rapidcheck simdjson::simdjson SQLite::SQLite3 PostgreSQL::PostgreSQL

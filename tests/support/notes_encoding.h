@@ -37,4 +37,7 @@ struct StoredValue {
 };
 StoredValue to_stored(const Item& item);
 
+// The items that Notes would have for the place, the parent and the seal, and that the document lacks.
+std::vector<Item> implied_items(const Document& document);
+
 }  // namespace notestream::testing

@@ -75,36 +75,6 @@ struct Buckets {
   }
 };
 
-std::vector<Item> implied_items(const Document& document) {
-  std::vector<Item> items;
-  const auto imply = [&](const char* name, Item::Type type, const std::string& text) {
-    if (find_item(document, name) != nullptr) return;
-    Item& item = items.emplace_back();
-    item.set_name(name);
-    item.set_type(type);
-    item.set_summary(true);
-    item.add_texts(text);
-  };
-  const Place& place = document.place();
-  if (place.kind() == Place::PROFILE) {
-    imply("$Name", Item::TEXT,
-          fmt::format("$profile_{:03}{}_{}", to_lmbcs(place.form()).size(), place.form(),
-                      document.profile_key()));
-  } else if (!place.form().empty()) {
-    imply("Form", Item::TEXT, place.form());
-  }
-  if (place.kind() == Place::CONFLICT) imply("$Conflict", Item::TEXT, "");
-  if (!document.parent_unid().empty()) imply("$REF", Item::REFERENCE, document.parent_unid());
-  if (needs_seal(document)) {
-    Item& item = items.emplace_back();
-    item.set_name("$SealData");
-    item.set_type(Item::OPAQUE);
-    item.set_raw_type(notes::item_type::kSealData);
-    item.set_raw("ciphertext");
-  }
-  return items;
-}
-
 }  // namespace
 
 class NsfWriter::Parts {
