@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "app/cli/command.h"
+#include "cdc/sources/capi/capi_source.h"
 
 namespace {
 
@@ -31,6 +32,8 @@ std::stop_token stop_on_signal() {
 }  // namespace
 
 int main(int argc, char** argv) {
+  if (argc == 2 && argv[1] == notestream::cdc::kNotesHostArgument)
+    return notestream::cdc::host_notes_library();
   // A closed socket or pipe, or a file at its size limit, is an error to report.
   (void)std::signal(SIGPIPE, SIG_IGN);
   (void)std::signal(SIGXFSZ, SIG_IGN);

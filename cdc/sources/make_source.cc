@@ -1,5 +1,6 @@
 #include "base/error.h"
 #include "base/file.h"
+#include "cdc/sources/capi/capi_source.h"
 #include "cdc/sources/dxl/dxl_source.h"
 #include "cdc/sources/nsf/nsf_source.h"
 #include "cdc/sources/source.h"
@@ -23,6 +24,7 @@ bool is_database(const std::filesystem::path& path) {
 
 std::unique_ptr<Source> make_source(const SourceOptions& options) {
   if (const auto scheme_end = options.location.find("://"); scheme_end != std::string::npos) {
+    if (same_name(options.location.substr(0, scheme_end), "notes")) return make_capi_source(options);
     // The rest of a URL can hold a password.
     throw UsageError("'{}://' is not a kind of source: give a .nsf or .ntf file, or a DXL file or folder",
                      options.location.substr(0, scheme_end));
