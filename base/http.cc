@@ -151,6 +151,7 @@ struct Client::State {
       set(CURLOPT_USERNAME, options.user.c_str());
       set(CURLOPT_PASSWORD, options.password.c_str());
     }
+    if (options.direct) set(CURLOPT_PROXY, "");
     if (!options.ca_file.empty()) {
       set(CURLOPT_CAINFO, options.ca_file.c_str());
       set(CURLOPT_CAPATH, static_cast<const char*>(nullptr));

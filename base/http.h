@@ -25,6 +25,8 @@ struct Options {
   std::chrono::milliseconds timeout = std::chrono::seconds(10);
   // Of a body that is kept in a Response.
   std::size_t most_bytes = std::size_t{16} << 20U;
+  // Passes by any proxy that the environment names.
+  bool direct = false;
 };
 
 struct Request {

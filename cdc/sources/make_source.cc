@@ -3,6 +3,7 @@
 #include "cdc/sources/capi/capi_source.h"
 #include "cdc/sources/dxl/dxl_source.h"
 #include "cdc/sources/nsf/nsf_source.h"
+#include "cdc/sources/rest/rest_source.h"
 #include "cdc/sources/source.h"
 #include "proto/text.h"
 
@@ -25,6 +26,8 @@ bool is_database(const std::filesystem::path& path) {
 std::unique_ptr<Source> make_source(const SourceOptions& options) {
   if (const auto scheme_end = options.location.find("://"); scheme_end != std::string::npos) {
     if (same_name(options.location.substr(0, scheme_end), "notes")) return make_capi_source(options);
+    const std::string kind = fold_name(options.location.substr(0, scheme_end));
+    if (kind == "domino+https" || kind == "domino+http") return make_rest_source(options);
     // The rest of a URL can hold a password.
     throw UsageError("'{}://' is not a kind of source: give a .nsf or .ntf file, or a DXL file or folder",
                      options.location.substr(0, scheme_end));
