@@ -216,6 +216,11 @@ NOTES_EXPORT Status NSFNoteCipherDecrypt(Handle handle, void* /*id*/, std::uint3
   return 0;
 }
 
+NOTES_EXPORT Status NSFCipherDestroy(Handle* cipher) {
+  const Call call(__func__);
+  return cipher == nullptr || *cipher == 0 ? Status{0} : call.close<Memory>(std::exchange(*cipher, 0));
+}
+
 using ExtractCallback = Status (*)(const std::uint8_t* bytes, std::uint32_t size, void* context);
 
 NOTES_EXPORT Status NSFNoteCipherExtractWithCallback(Handle handle, BlockId block, std::uint32_t /*flags*/,
