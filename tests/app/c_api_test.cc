@@ -4,7 +4,9 @@
 #include <sstream>
 
 #include "tests/app/workspace.h"
+#include "tests/support/domino/load.h"
 #include "tests/support/domino/notes_front.h"
+#include "tests/support/notes_encoding.h"
 #include "tests/support/sample_documents.h"
 
 namespace notestream::testing {
@@ -314,6 +316,51 @@ TEST_CASE("C API: an attachment that fails once is read by the next run") {
   CHECK(site.sync().changes() == "1 0 0");
   CHECK(site.space->sql->cell("SELECT sum(length(content)) FROM _attachments") == "700000");
   site.check_clean();
+}
+
+TEST_CASE("C API: a MIME part is read whether or not its header is padded") {
+  const bool padded = GENERATE(false, true);
+  const std::string head = "Content-Type: text/plain\r\n\r\n";
+  const std::string body = "Delivered on time";
+  std::string part(20, '\0');
+  put_at<std::uint16_t>(part, 0, 2);
+  put_at<std::uint32_t>(part, 2, 2);
+  put_at<std::uint8_t>(part, 6, 2);
+  put_at<std::uint16_t>(part, 8, head.size() + body.size());
+  put_at<std::uint16_t>(part, 12, head.size());
+  if (padded) part.insert(16, "??").insert(2, "??");
+  Site site({}, 1);
+  site.change([&](NotesModel& model) {
+    model.notes.at(unid(0)).raw = {{.name = "Body", .type = 0x0019, .value = part + head + body}};
+  });
+  REQUIRE(site.sync().status == 0);
+  CHECK(site.space->sql->cell("SELECT body FROM _no_form") == body);
+}
+
+TEST_CASE("C API: a real database gives the same tables as its file") {
+  const auto files = corpus("nsf");
+  if (!files) return;
+  int compared = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(*files)) {
+    const std::string name = entry.path().filename();
+    if (entry.is_directory() || (name.starts_with("apiug-") && name != "apiug-01.nsf")) continue;
+    CAPTURE(name);
+    const auto file = Workspace::create();
+    if (file->run({"sync", entry.path()}).status != 0) continue;
+    Site site({.server = ""}, 0);
+    site.change([&](NotesModel& model) { load_database(model, entry.path()); });
+    const Finished sync = site.sync();
+    CAPTURE(sync.err);
+    CHECK(sync.status == 0);
+    // In parentheses, since a difference would print whole databases.
+    CHECK((site.space->live_values() == file->live_values()));
+    const std::string attachments = "SELECT _unid, name, size, sha256 FROM _attachments ORDER BY 1, 2";
+    if (sync.field("created") != "0")
+      CHECK(site.space->sql->rows(attachments) == file->sql->rows(attachments));
+    site.check_clean();
+    ++compared;
+  }
+  CHECK(compared > 20);
 }
 
 TEST_CASE("C API: a poll finds a changed profile") {

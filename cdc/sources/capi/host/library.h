@@ -103,8 +103,8 @@ class Library {
   struct Symbol {
     void* address;
     template <typename Function>
-    operator Function*()
-        const {  // NOLINT(google-explicit-constructor): each member below names its type once.
+    // NOLINTNEXTLINE(google-explicit-constructor): so that each member below names its type once.
+    operator Function*() const {
       return reinterpret_cast<Function*>(address);
     }
   };

@@ -19,6 +19,17 @@ bool is_seal(Word type) {
          type == item_type::kSeal2;
 }
 
+// The vendor leaves open whether the header comes as stored, in 20 bytes, or as a C structure, with two bytes
+// of padding at 2 and at 18. The part's kind, which is never zero, is at 6 in the first and at 8 in the
+// second.
+std::string_view as_stored_mime_part(std::string_view value, std::string& buffer) {
+  constexpr std::size_t kPaddedSize = 24;
+  const bool padded = value.size() >= kPaddedSize && value[6] == 0 && value[8] != 0 &&
+                      kPaddedSize + notes::u16_at(value, 10) <= value.size();
+  if (!padded) return value;
+  return buffer.assign(value.substr(0, 2)).append(value.substr(4, 14)).append(value.substr(20));
+}
+
 bool has_body_in_file(std::string_view mime_part) {
   try {
     return notes::MimePart::parse(mime_part).body_is_file_name;
@@ -94,7 +105,10 @@ class NoteSender {
     const Word type = value.size() < 2 ? item_type::kText : notes::u16_at(value, 0);
     value.remove_prefix(std::min<std::size_t>(value.size(), 2));
     if (decrypted_ && is_seal(type)) return;
-    if (type == item_type::kMimePart && has_body_in_file(value)) mime_needs_files_ = true;
+    if (type == item_type::kMimePart) {
+      value = as_stored_mime_part(value, patched_);
+      mime_needs_files_ = mime_needs_files_ || has_body_in_file(value);
+    }
     if (name.size() == kFileItem.size() && same_name(name, kFileItem)) value = number_file(type, value);
     const ItemHeader header{.type = type, .flags = flags, .name_size = static_cast<Word>(name.size())};
     channel_.send(Kind::kItem, {bytes_of(header), name, value});
@@ -106,8 +120,8 @@ class NoteSender {
     const auto place = static_cast<Dword>(is_file_.size());
     is_file_.push_back(type == item_type::kObject && value.size() >= 12 && notes::u16_at(value, 0) == 0);
     if (!is_file_.back()) return value;
-    file_item_ = value;
-    return file_item_.replace(2, 4, bytes_of(place)).replace(10, 2, 2, '\0');
+    patched_ = value;
+    return patched_.replace(2, 4, bytes_of(place)).replace(10, 2, 2, '\0');
   }
 
   Status send_files() {
@@ -157,7 +171,7 @@ class NoteSender {
   bool decrypted_ = false;
   bool mime_needs_files_ = false;
   std::vector<bool> is_file_;  // For each item named $FILE.
-  std::string file_item_;
+  std::string patched_;
 };
 
 void send_unreadable(const OpenDatabase& db, Status status, Channel& channel) {
