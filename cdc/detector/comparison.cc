@@ -249,7 +249,7 @@ void Comparison::delete_absent(const ScanResult& scan, Source& source, Task& tas
   std::vector<Unid> absent;
   const auto delete_confirmed = [&] {
     held_ += absent.size();
-    source.keep_only_absent(absent, task);
+    if (!options_.accept_missing) source.keep_only_absent(absent, task);
     held_ -= absent.size();
     for (const Unid& unid : absent) {
       look_up(unid);

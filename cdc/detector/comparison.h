@@ -35,7 +35,7 @@ class Comparison : public Visitor {
   Absence count_absent(const ScanResult& scan, const Task& task);
   // From now on they are deleted by absence only with consent.
   void hold_absent(const ScanResult& scan, const Task& task);
-  // Those that the source confirms as absent.
+  // With consent all of them, and else those that the source confirms as absent.
   void delete_absent(const ScanResult& scan, Source& source, Task& task);
   // Documents that stay although they are hidden or absent.
   std::uint64_t held() const { return held_; }

@@ -46,7 +46,8 @@ void Digest::hash_items(const Document& document) {
     items_.push_back(
         {name, static_cast<std::uint32_t>(XXH3_64bits(&bytes_[start], input.CurrentPosition() - start))});
   }
-  if (!std::ranges::is_sorted(items_, {}, &Named::name)) std::ranges::stable_sort(items_, {}, &Named::name);
+  if (!std::ranges::is_sorted(items_, {}, &Named::name))
+    std::stable_sort(items_.begin(), items_.end(), [](Named a, Named b) { return a.name < b.name; });
   std::size_t kept = 0;
   for (const Named item : items_) {
     if (kept > 0 && items_[kept - 1].name == item.name) {
