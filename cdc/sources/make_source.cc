@@ -25,12 +25,14 @@ bool is_database(const std::filesystem::path& path) {
 
 std::unique_ptr<Source> make_source(const SourceOptions& options) {
   if (const auto scheme_end = options.location.find("://"); scheme_end != std::string::npos) {
-    if (same_name(options.location.substr(0, scheme_end), "notes")) return make_capi_source(options);
     const std::string kind = fold_name(options.location.substr(0, scheme_end));
+    if (kind == "notes") return make_capi_source(options);
     if (kind == "domino+https" || kind == "domino+http") return make_rest_source(options);
     // The rest of a URL can hold a password.
-    throw UsageError("'{}://' is not a kind of source: give a .nsf or .ntf file, or a DXL file or folder",
-                     options.location.substr(0, scheme_end));
+    throw UsageError(
+        "'{}://' is not a kind of source: give a .nsf, .ntf or DXL file, a DXL folder, notes://SERVER/PATH "
+        "or domino+https://HOST:PORT/SCOPE",
+        options.location.substr(0, scheme_end));
   }
   return is_database(options.location) ? make_nsf_source(options) : make_dxl_source(options);
 }
