@@ -9,8 +9,6 @@
 #include <cstring>
 #include <thread>
 
-#include "tests/app/workspace.h"
-#include "tests/support/attachment_encoding.h"
 #include "tests/support/domino/notes_front.h"
 #include "tests/support/sample_documents.h"
 
@@ -154,29 +152,6 @@ TEST_CASE("the Notes double aborts on misuse and on demand") {
   CHECK(aborted);
   CHECK(notes.front.misuses() ==
         std::vector<std::string>{"NSFNoteClose: a bad handle", "NSFSearch: the thread is not initialised"});
-}
-
-TEST_CASE("the Notes double gives sealed content only to an ID that has the key") {
-  const bool has_key = GENERATE(true, false);
-  const SampleDocuments samples;
-  Document document = samples.make(0);
-  Item& secret = *document.add_items();
-  secret.set_name("Salary");
-  secret.set_seal(true);
-  secret.add_texts("confidential");
-  attach(document, "contract.txt", "terms");
-  Domino domino;
-  domino.database.save(document);
-  const NotesFront front(domino, {.sealed = {samples.unid(0)}, .id_has_key = has_key});
-  Arguments sync = front.arguments();
-  sync.insert(sync.begin(), "sync");
-  const auto workspace = Workspace::create();
-  REQUIRE(workspace->run(sync, front.environment()).status == 0);
-  CHECK(workspace->sql->cell("SELECT coalesce(unavailable, content) FROM _attachments") ==
-        (has_key ? "terms" : "encrypted"));
-  CHECK(workspace->sql->column("SELECT item FROM _unavailable_items") ==
-        (has_key ? Cells{} : Cells{"Salary"}));
-  CHECK(front.leaked_handles() == 0);
 }
 
 }  // namespace

@@ -87,7 +87,7 @@ class NotesFront::Server {
       return (fault.function.empty() || fault.function == function) && (!fault.note || fault.note == note);
     });
     if (found == faults.end()) return std::nullopt;
-    const NotesFault fault = *found;
+    NotesFault fault = *found;
     if (--found->times <= 0) faults.erase(found);
     return fault;
   }
