@@ -87,6 +87,8 @@ void append_rich_text(std::string& out, const Item& item, const Rendering& how) 
                        json_text(text));
   } else if (how.rich_text_as == "html") {
     out += fmt::format(R"({{"type":"text/html","encoding":"BASE64","content":"{}"}})", base64(html_of(text)));
+  } else if (item.mime().empty() && text.empty()) {
+    out += R"({"type":"multipart/mixed","encoding":"BASE64","content":""})";
   } else {
     // The header differs with each read.
     std::string mime =
@@ -163,7 +165,8 @@ void append_meta(std::string& out, const NotesModel::Stored& stored, const Rende
   // Half of the documents were written in another zone than the server's.
   const minutes offset((note.unid.bytes().back() & 1) * 60);
   const std::string unid = note.unid.text();
-  const std::string created = rfc3339(instant_of(stored.document.created()), offset);
+  const std::string created =
+      stored.document.has_created() ? rfc3339(instant_of(stored.document.created()), offset) : "";
   const Instant edited = note.sequence_time.value_or(Instant());
   const std::string in_file = rfc3339(note.modified_in_file.value_or(Instant()));
   const auto to = std::back_inserter(out);
