@@ -54,7 +54,7 @@ class Visitor {
  public:
   virtual ~Visitor() = default;
   // Called for each note. True, only ever for a live one, asks for one of the two calls below before the
-  // scan ends.
+  // scan ends, unless the note is deleted meanwhile.
   virtual bool listed(const Note& note) = 0;
   // The visitor may change the document or swap it with another; the source clears and reuses it.
   virtual void read(const Note& note, Document& document) = 0;
