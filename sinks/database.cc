@@ -27,6 +27,41 @@ std::string comma_separated(std::span<const Column> columns,
 
 }  // namespace
 
+void Database::execute(const std::string& sql) {
+  if (script_ != nullptr) {
+    script_->push_back(in_script(sql));
+  } else if (!offline_) {
+    run(sql);
+  }
+}
+
+void Database::query(const std::string& sql, const std::vector<Storage>& types,
+                     const std::function<void(Row)>& visit) {
+  if (!offline_) fetch(sql, types, visit);
+}
+
+void Database::rename_table(const std::string& table, const std::string& to) {
+  execute(fmt::format("ALTER TABLE {} RENAME TO {}", quote_table(table), quote(to)));
+}
+
+void Database::rename_column(const std::string& table, const std::string& column, const std::string& to) {
+  execute(fmt::format("ALTER TABLE {} RENAME COLUMN {} TO {}", quote_table(table), quote(column), quote(to)));
+}
+
+bool Database::create_index(const std::string& table, const std::string& index, const Column& column) {
+  execute(fmt::format("CREATE INDEX {} ON {} ({})", quote(index), quote_table(table), quote(column.name)));
+  return true;
+}
+
+void Database::drop_index(const std::string& /*table*/, const std::string& index) {
+  execute("DROP INDEX " + quote_table(index));
+}
+
+std::string Database::column_type(const Column& column) const {
+  if (column.storage == Storage::kDecimal) return fmt::format("decimal({},{})", column.size, column.scale);
+  return column.size > 0 ? fmt::format("varchar({})", column.size) : std::string(type_name(column.storage));
+}
+
 void Database::create_table(const Table& table) {
   const auto key = key_of(table);
   execute(fmt::format("CREATE TABLE {} ({}{})", quote_table(table.name), column_definitions(table.columns),
@@ -72,7 +107,7 @@ std::string Database::query_text(const std::string& sql) {
 
 std::string Database::column_definitions(std::span<const Column> columns) const {
   return comma_separated(columns, [this](const Column& column) {
-    return fmt::format("{} {}", quote(column.name), type_name(column.storage));
+    return fmt::format("{} {}", quote(column.name), column_type(column));
   });
 }
 

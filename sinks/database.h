@@ -32,6 +32,8 @@ struct Column {
   std::string name;
   Storage storage = Storage::kText;
   bool in_key = false;  // As a kKey column is anyway.
+  int size = 0;         // Of kText in characters, with 0 for any length; of kDecimal in digits.
+  int scale = 0;        // Of kDecimal.
 };
 
 // Its leading key columns are the primary key.
@@ -51,6 +53,12 @@ struct Rows {
 };
 
 inline constexpr std::string_view kVersionColumn = "_version";
+
+enum class Access : std::uint8_t {
+  kWrite,
+  kLook,     // Connecting creates and changes nothing. A file that does not exist reads as an empty one.
+  kOffline,  // Connects to nothing, and every query gives no rows. Only for record_in().
+};
 
 // A connection to the tables of one source, in one dialect. It spells SQL and moves rows, and decides
 // nothing. For one thread at a time. An outage throws TransientError, and a deadlock or a lock that stays
@@ -73,10 +81,14 @@ class Database {
   virtual void begin_shared(std::span<const std::int32_t> /*partitions*/) { begin(); }
   virtual void commit() { execute("COMMIT"); }
 
-  virtual void execute(const std::string& sql) = 0;
+  // From now on execute() appends to `script` and runs nothing. Whatever changes a table's shape or the
+  // catalogue must therefore go through execute(), as plain SQL that an administrator could run.
+  void record_in(std::vector<std::string>& script) { script_ = &script; }
+
+  void execute(const std::string& sql);
   // Streams the result, whose columns have these types. `visit` must not use the database.
-  virtual void query(const std::string& sql, const std::vector<Storage>& types,
-                     const std::function<void(Row)>& visit) = 0;
+  void query(const std::string& sql, const std::vector<Storage>& types,
+             const std::function<void(Row)>& visit);
   // Inserts each row, or replaces the one with its key unless that has a higher _version.
   virtual void upsert(const Table& table, const Rows& rows) = 0;
   // For keys that the table does not have. Only the last column may be kBytes, which is sent without a copy.
@@ -104,7 +116,17 @@ class Database {
   virtual void add_column(const std::string& table, const Column& column);
   virtual void drop_column(const std::string& table, const std::string& column);
 
+  virtual void rename_table(const std::string& table, const std::string& to);
+  virtual void rename_column(const std::string& table, const std::string& column, const std::string& to);
+  // Where the dialect cannot index a column of that type, it indexes a prefix or a hash, or returns false.
+  virtual bool create_index(const std::string& table, const std::string& index, const Column& column);
+  virtual void drop_index(const std::string& table, const std::string& index);
+
   virtual std::string_view type_name(Storage storage) const = 0;
+  // With the column's size and scale.
+  virtual std::string column_type(const Column& column) const;
+  // One of execute()'s texts as the dialect's command-line client takes it.
+  virtual std::string in_script(const std::string& sql) const { return sql + ";"; }
   virtual std::string quote(std::string_view name) const;
   virtual std::string quote_table(std::string_view name) const { return quote(name); }
   virtual std::string literal(std::string_view text) const;
@@ -115,18 +137,29 @@ class Database {
   std::string column_list(std::span<const Column> columns) const;
 
  protected:
+  explicit Database(Access access) : offline_(access == Access::kOffline) {}
+
+  // execute() and query(). Neither is called offline.
+  virtual void run(const std::string& sql) = 0;
+  virtual void fetch(const std::string& sql, const std::vector<Storage>& types,
+                     const std::function<void(Row)>& visit) = 0;
+  bool offline() const { return offline_; }
+  bool recording() const { return script_ != nullptr; }
+
   // The first cell of the last row, or empty.
   std::string query_text(const std::string& sql);
   // "a" text,"b" bigint
   std::string column_definitions(std::span<const Column> columns) const;
   // upsert() as one statement, for dialects with ON CONFLICT. `source` is a VALUES list or a SELECT.
   std::string insert_on_conflict(const Table& table, std::string_view source) const;
+
+ private:
+  bool offline_;
+  std::vector<std::string>* script_ = nullptr;
 };
 
-enum class Access : std::uint8_t {
-  kWrite,
-  kLook,  // Connecting creates and changes nothing. A file that does not exist reads as an empty one.
-};
+// Whether the URL is only a scheme, such as "postgresql://".
+bool is_bare_scheme(const std::string& url);
 
 // Connects to the tables of `source`. Throws UsageError for a wrong URL.
 std::unique_ptr<Database> open_database(const std::string& url, const std::string& source,

@@ -18,11 +18,11 @@ struct Dialect {
   std::unique_ptr<Database> (*open)(const std::string& address, const std::string& source, Access access);
 };
 
-constexpr std::array<Dialect, 3> kDialects{{
+constexpr auto kDialects = std::to_array<Dialect>({
     {.scheme = "sqlite:", .describe = sqlite::describe, .open = sqlite::open},
     {.scheme = "postgresql://", .describe = postgresql::describe, .open = postgresql::open},
     {.scheme = "postgres://", .describe = postgresql::describe, .open = postgresql::open},
-}};
+});
 
 const Dialect& dialect_of(std::string_view url) {
   const auto same_letter = [](unsigned char a, unsigned char b) { return std::tolower(a) == b; };
@@ -52,9 +52,12 @@ std::string describe_target(const std::string& url) {
   }
 }
 
+bool is_bare_scheme(const std::string& url) { return url.size() == dialect_of(url).scheme.size(); }
+
 std::unique_ptr<Database> open_database(const std::string& url, const std::string& source, Access access) {
   const Dialect& dialect = dialect_of(url);
-  return dialect.open(url.substr(dialect.scheme.size()), source, access);
+  return dialect.open(access == Access::kOffline ? "offline" : url.substr(dialect.scheme.size()), source,
+                      access);
 }
 
 }  // namespace notestream::sinks

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/tally.h"
@@ -10,6 +11,7 @@
 #include "proto/event.h"
 #include "proto/unid.h"
 #include "sinks/contention.h"
+#include "sinks/mapping.h"
 #include "stream/event_reader.h"
 
 namespace notestream::sinks {
@@ -20,6 +22,10 @@ struct SinkOptions {
   std::string source;
   std::string url;
   OnDelete on_delete = OnDelete::kNull;
+  // Absent to go on with the one that the target records.
+  std::optional<Mapping> mapping;
+  // False to stop where a table or column is lacking, in place of creating or widening it.
+  bool change_tables = true;
 };
 
 // In Applied::tally: the records that went to _notestream_dead_letters.

@@ -10,7 +10,7 @@
 // The types of columns, their values, and how a value is rendered in a wider type.
 namespace notestream::sinks {
 
-// What a dialect has an SQL type for. kKey is text that sorts by its bytes.
+// What a dialect has an SQL type for. kKey is text that sorts by its bytes. A kDecimal value is text: -12.50.
 enum class Storage : std::uint8_t {
   kNull,
   kKey,
@@ -19,6 +19,7 @@ enum class Storage : std::uint8_t {
   kInstant,
   kDate,
   kTime,
+  kDecimal,
   kText,
   kJson,
   kBytes

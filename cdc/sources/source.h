@@ -87,6 +87,16 @@ struct ScanResult {
   Tally tally;
 };
 
+// A form as its designer made it.
+struct FormDesign {
+  struct Field {
+    std::string name;
+    Item::Type type = Item::TEXT;
+  };
+  std::vector<std::string> names;  // Documents carry the last of them, or any other.
+  std::vector<Field> fields;       // Those that are stored, its subforms' too.
+};
+
 // For one thread. Each run calls open() and then scan(), perhaps more than once.
 class Source {
  public:
@@ -98,6 +108,8 @@ class Source {
   virtual ScanResult scan(const ScanRequest& request, Visitor& visitor, Task& task) = 0;
   // During a scan: throws TransientError when what it has given so far may be a mix of two files.
   virtual void throw_if_changed() const {}
+  // After open(). Nothing when the source cannot read designs.
+  virtual std::optional<std::vector<FormDesign>> designs(Task& /*task*/) { return std::nullopt; }
   // How far a poll must look back by default: zero where the cursor is exact.
   virtual Hundredths grace() const { return {}; }
 

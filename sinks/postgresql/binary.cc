@@ -58,6 +58,7 @@ char* put_value(char* out, const Value& value) {
       out = put_raw(put32(out, std::ssize(value.text) + 1), kJsonbVersion);
       break;
     case Storage::kKey:
+    case Storage::kDecimal:
     case Storage::kText:
       out = put32(out, std::ssize(value.text));
       break;

@@ -21,8 +21,9 @@ constexpr unsigned kLongestCopyPause = 64;
 
 class Postgresql final : public Database {
  public:
-  Postgresql(const std::string& address, const std::string& source)
-      : connection_(kScheme + address),
+  Postgresql(const std::string& address, const std::string& source, Access access)
+      : Database(access),
+        connection_(offline() ? nullptr : std::make_unique<Connection>(kScheme + address)),
         schema_(free_name({.stem = source, .origin = source}, kNameBytes,
                           [](const std::string&) { return false; })) {}
 
@@ -69,12 +70,12 @@ class Postgresql final : public Database {
     execute(sql);
   }
 
-  void execute(const std::string& sql) override { connection_.execute(sql); }
+  void run(const std::string& sql) override { connection_->execute(sql); }
 
-  void query(const std::string& sql, const std::vector<Storage>& types,
+  void fetch(const std::string& sql, const std::vector<Storage>& types,
              const std::function<void(Row)>& visit) override {
     std::vector<Value> row(types.size());
-    connection_.query(sql, [&](const PGresult* result) {
+    connection_->query(sql, [&](const PGresult* result) {
       for (std::size_t i = 0; i < row.size(); ++i) {
         const auto column = static_cast<int>(i);
         const std::string_view bytes(PQgetvalue(result, 0, column),
@@ -234,7 +235,7 @@ class Postgresql final : public Database {
       values.back() = ')';
     }
     for (const std::size_t start : starts) parameters.values.push_back(buffer.bytes().data() + start);
-    connection_.execute(insert_on_conflict(table, values), parameters);
+    connection_->execute(insert_on_conflict(table, values), parameters);
   }
 
   // The fastest way in, which fails if any key is there already. A replay would fail every time, so each
@@ -268,16 +269,16 @@ class Postgresql final : public Database {
       buffer.add_row(row);
       const bool has_bytes = row.back().storage == Storage::kBytes;
       if (buffer.bytes().size() < kSendBytes && !has_bytes) continue;
-      connection_.copy(buffer.bytes());
-      if (has_bytes) connection_.copy(row.back().text);
+      connection_->copy(buffer.bytes());
+      if (has_bytes) connection_->copy(row.back().text);
       buffer.clear();
     }
     buffer.add_trailer();
-    connection_.copy(buffer.bytes());
-    return connection_.end_copy();
+    connection_->copy(buffer.bytes());
+    return connection_->end_copy();
   }
 
-  Connection connection_;
+  std::unique_ptr<Connection> connection_;
   std::string schema_;
   unsigned copy_pause_ = 0;
   unsigned copies_to_skip_ = 0;
@@ -287,8 +288,8 @@ class Postgresql final : public Database {
 
 std::string describe(const std::string& address) { return public_url(kScheme + address); }
 
-std::unique_ptr<Database> open(const std::string& address, const std::string& source, Access /*access*/) {
-  return std::make_unique<Postgresql>(address, source);
+std::unique_ptr<Database> open(const std::string& address, const std::string& source, Access access) {
+  return std::make_unique<Postgresql>(address, source, access);
 }
 
 }  // namespace notestream::sinks::postgresql

@@ -29,7 +29,8 @@ class Sqlite final : public Database {
  public:
   // An absolute path is never taken for a URI or for :memory:.
   Sqlite(const std::string& address, Access access)
-      : name_(describe(address)), path_(std::filesystem::absolute(path_of(address))) {
+      : Database(access), name_(describe(address)), path_(std::filesystem::absolute(path_of(address))) {
+    if (offline()) return;
     if (access == Access::kLook) {
       connect_to_look();
       return;
@@ -68,11 +69,11 @@ class Sqlite final : public Database {
 
   void begin() override { execute("BEGIN IMMEDIATE"); }
 
-  void execute(const std::string& sql) override {
+  void run(const std::string& sql) override {
     check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
   }
 
-  void query(const std::string& sql, const std::vector<Storage>& types,
+  void fetch(const std::string& sql, const std::vector<Storage>& types,
              const std::function<void(Row)>& visit) override {
     const Statement statement = prepare(sql);
     std::vector<Value> row(types.size());
