@@ -5,6 +5,7 @@
 
 #include "sinks/document_parts.h"
 #include "sinks/key_lists.h"
+#include "sinks/progress.h"
 #include "sinks/system_columns.h"
 
 namespace notestream::sinks {
@@ -122,6 +123,8 @@ void record_arrivals(Database& database, Changes arrivals, const Layout& layout)
   database.upsert(moves_table(), {.count = arrivals.size(), .at = row_at});
 }
 
+}  // namespace
+
 std::vector<Catalog::Need> needs_of(const Batch::Group& group) {
   std::vector<Catalog::Need> needs;
   for (const Batch::Field& field : group.fields) {
@@ -132,7 +135,12 @@ std::vector<Catalog::Need> needs_of(const Batch::Group& group) {
   return needs;
 }
 
-}  // namespace
+void create_target(Database& database, Catalog& catalog, const std::string& source) {
+  database.create_schema();
+  create_progress(database, source);
+  catalog.create();
+  OtherRecords::create_tables(database);
+}
 
 // A document can be in two partitions once a topic has gained some. Its row's lock then orders the writers,
 // but a recorded removal takes no such lock.

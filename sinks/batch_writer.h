@@ -6,6 +6,11 @@
 
 namespace notestream::sinks {
 
+// The schema and the tables that every target has.
+void create_target(Database& database, Catalog& catalog, const std::string& source);
+
+std::vector<Catalog::Need> needs_of(const Batch::Group& group);
+
 // Makes the tables fit a reduced batch and writes its rows, in the caller's transaction.
 void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete);
 

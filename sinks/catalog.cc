@@ -47,6 +47,14 @@ std::string column_key(std::string_view item, bool is_mime) {
 
 std::string kind_name(Place::Kind kind) { return fold_name(Place::Kind_Name(kind)); }
 
+void Catalog::require_right(const std::string& lack) const {
+  if (change_tables_) return;
+  throw Error(
+      "{}, and --no-ddl forbids the change: have an administrator run what `notestream analyze SOURCE --ddl "
+      "URL` prints; the events wait in the log",
+      lack);
+}
+
 void Catalog::create() {
   database_.create_table({.name = kTables,
                           .columns = {{.name = "form"},
@@ -171,6 +179,8 @@ void Catalog::add_items(Layout& layout, std::span<const Need> needs) {
         std::ranges::count(layout.columns, layout.tables.size() - 1, &ItemColumn::part));
     for (const Column& column :
          enter_items(layout, take(capacity - std::min(used, capacity)), names_in(table))) {
+      require_right(
+          fmt::format("table {} lacks the column {} {}", table, column.name, database_.column_type(column)));
       database_.add_column(table, column);
     }
   }
@@ -180,6 +190,7 @@ void Catalog::add_items(Layout& layout, std::span<const Need> needs) {
 void Catalog::add_table(Layout& layout, std::span<const Need> needs) {
   Table table{.name = table_name(layout.place, layout.tables.size()),
               .columns = system_columns(layout.place.kind())};
+  require_right(fmt::format("table {} is lacking", table.name));
   const std::string system_list = database_.column_list(table.columns);
   layout.tables.push_back(table.name);
   std::ranges::move(enter_items(layout, needs, {}), std::back_inserter(table.columns));
@@ -284,6 +295,8 @@ void Catalog::widen_item(const Layout& layout, ItemColumn& column, Type to) {
     Names taken = names_in(table);
     wider.date_name = claim_name(column_name(column.item, kDateEnding), taken);
   }
+  require_right(fmt::format("column {}.{} must be widened from {} to {}", table, column.name,
+                            column.type.name(), to.name()));
   log::info("widening {}.{} from {} to {}", table, column.name, column.type.name(), to.name());
   widen_column(database_, table, column, wider);
   column = std::move(wider);

@@ -42,7 +42,11 @@ class Catalog {
  public:
   using Layouts = std::map<std::pair<Place::Kind, std::string>, Layout>;
 
-  explicit Catalog(Database& database) : database_(database) {}
+  explicit Catalog(Database& database, bool change_tables = true)
+      : database_(database), change_tables_(change_tables) {}
+
+  // Before each change of shape. Throws Error, which starts with `lack`, unless tables may be changed.
+  void require_right(const std::string& lack) const;
 
   void create();
   void load();
@@ -78,6 +82,7 @@ class Catalog {
   std::string table_name(const Place& place, std::size_t part);
 
   Database& database_;
+  bool change_tables_;
   Layouts layouts_;
   bool changed_ = false;
   bool view_outdated_ = false;

@@ -84,6 +84,7 @@ class Database {
   // From now on execute() appends to `script` and runs nothing. Whatever changes a table's shape or the
   // catalogue must therefore go through execute(), as plain SQL that an administrator could run.
   void record_in(std::vector<std::string>& script) { script_ = &script; }
+  bool recording() const { return script_ != nullptr; }
 
   void execute(const std::string& sql);
   // Streams the result, whose columns have these types. `visit` must not use the database.
@@ -144,7 +145,6 @@ class Database {
   virtual void fetch(const std::string& sql, const std::vector<Storage>& types,
                      const std::function<void(Row)>& visit) = 0;
   bool offline() const { return offline_; }
-  bool recording() const { return script_ != nullptr; }
 
   // The first cell of the last row, or empty.
   std::string query_text(const std::string& sql);

@@ -82,6 +82,11 @@ Progress read_progress(Database& database, const std::string& source) {
   return progress;
 }
 
+void raise_catalog_version(Database& database) {
+  database.execute(
+      fmt::format("UPDATE {} SET catalog_version = catalog_version + 1", database.quote_table(kSource)));
+}
+
 void write_progress(Database& database, const Progress& stored, const Progress& next) {
   if (next.replica_id != stored.replica_id || next.bookmark.log_id != stored.bookmark.log_id ||
       next.catalog_version != stored.catalog_version) {

@@ -24,6 +24,8 @@ void create_progress(Database& database, const std::string& source);
 std::string read_target_id(Database& database);
 // Throws Error for tables of a newer format or of another source.
 Progress read_progress(Database& database, const std::string& source);
+// Makes running sinks read the catalogue again.
+void raise_catalog_version(Database& database);
 // Writes what differs from `stored`, which was read in this transaction.
 void write_progress(Database& database, const Progress& stored, const Progress& next);
 

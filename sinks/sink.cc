@@ -45,15 +45,13 @@ class Sink::Impl {
   explicit Impl(const SinkOptions& options)
       : options_(options),
         database_(open_database(options.url, options.source)),
-        catalog_(*database_),
+        catalog_(*database_, options.change_tables),
         batches_{Batch(database_->limits(), options.on_delete),
                  Batch(database_->limits(), options.on_delete)} {
     transact([this] {
       if (!has_progress(*database_)) {
-        database_->create_schema();
-        create_progress(*database_, options_.source);
-        catalog_.create();
-        OtherRecords::create_tables(*database_);
+        catalog_.require_right("the target has no tables for this source");
+        create_target(*database_, catalog_, options_.source);
       }
       progress_ = refresh();
       target_id_ = read_target_id(*database_);

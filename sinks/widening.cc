@@ -90,6 +90,12 @@ void rewrite(Database& database, const std::string& table, const ItemColumn& fro
 
 void widen_column(Database& database, const std::string& table, const ItemColumn& from,
                   const ItemColumn& to) {
+  if (database.recording()) {
+    throw Error(
+        "column {}.{} must be widened from {} to {}, which no script can do, since notestream rewrites its "
+        "values: run `apply` or `sync` once without --no-ddl, as a user who may change the table",
+        table, from.name, from.type.name(), to.type.name());
+  }
   try {
     rewrite(database, table, from, to);
   } catch (const TransientError&) {

@@ -94,6 +94,8 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.heartbeats = parse_switch(text); }},
     {"on-delete", kSink, "null|delete|keep", "What a deletion does to its row (default: null)",
      set_on_delete},
+    {"no-ddl", kSink, "", "Never create or change a table: stop and name what is lacking",
+     [](Settings& s, Text text) { s.sink.change_tables = !parse_switch(text); }},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",
      [](Settings& s, Text text) { s.source.complete = parse_switch(text); }},
     {"user", kSource, "NAME", "The login on a Domino REST server",
