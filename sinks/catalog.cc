@@ -45,8 +45,6 @@ std::string column_key(std::string_view item, bool is_mime) {
   return fold_name(item).append(is_mime ? 1 : 0, '\0');
 }
 
-std::string kind_name(Place::Kind kind) { return fold_name(Place::Kind_Name(kind)); }
-
 void Catalog::require_right(const std::string& lack) const {
   if (change_tables_) return;
   throw Error(

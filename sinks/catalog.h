@@ -11,6 +11,7 @@
 #include "proto/event.h"
 #include "sinks/database.h"
 #include "sinks/names.h"
+#include "sinks/rules.h"
 
 namespace notestream::sinks {
 
@@ -26,7 +27,6 @@ struct ItemColumn {
 
 // Equal for the spellings of an item's name.
 std::string column_key(std::string_view item, bool is_mime);
-std::string kind_name(Place::Kind kind);
 
 // The tables of one place: FORM, then FORM__2 and so on. All have the system columns and the same keys.
 struct Layout {
