@@ -30,7 +30,8 @@ std::string documents_query(Database& database, const Catalog::Layouts& layouts)
   std::vector<std::string> selects;
   for (const auto& [key, layout] : layouts) {
     const std::string& table = layout.tables.front();
-    if (!database.name_taken(table)) continue;  // A user has dropped it.
+    // A user may have dropped it. In a script it may be still to come.
+    if (!database.recording() && !database.name_taken(table)) continue;
     selects.push_back(fmt::format(
         "SELECT _unid, {} AS form, '{}' AS kind, {} AS table_name, _parent_unid, _created, _modified, "
         "_deleted_at, _version FROM {}",

@@ -9,8 +9,9 @@ std::optional<Contents> examine_target(const SinkOptions& options, std::vector<F
   const auto database = open_database(options.url, options.source, Access::kLook);
   findings.push_back({"version", database->version()});
   try {
-    database->require_rights();
-    findings.push_back({"rights", "may create and change tables"});
+    if (options.change_tables) database->require_rights();
+    findings.push_back({"rights", options.change_tables ? "may create and change tables"
+                                                        : "not tested, because of --no-ddl"});
   } catch (const Error& error) {
     findings.push_back({"rights", error.what(), Finding::Level::kFault});
   }

@@ -103,7 +103,7 @@ class Postgresql final : public Database {
   // IF NOT EXISTS would need the right to create schemas even where this one exists.
   void create_schema() override {
     if (has_schema()) return;
-    require_right_to_create_schema();
+    if (!recording()) require_right_to_create_schema();
     execute("CREATE SCHEMA " + quote(schema_));
   }
 

@@ -95,7 +95,8 @@ class Sqlite final : public Database {
   }
 
   void replace_view(const std::string& view, const std::string& select) override {
-    execute(fmt::format("DROP VIEW IF EXISTS {0}; CREATE VIEW {0} AS {1}", quote(view), select));
+    execute("DROP VIEW IF EXISTS " + quote(view));
+    execute(fmt::format("CREATE VIEW {} AS {}", quote(view), select));
   }
 
   bool name_taken(const std::string& name) override {
