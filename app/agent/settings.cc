@@ -4,6 +4,7 @@
 
 #include "app/agent/values.h"
 #include "base/secret.h"
+#include "sinks/database.h"
 #include "stream/kafka/properties.h"
 
 namespace notestream::app {
@@ -45,6 +46,14 @@ std::string required(Text text) {
   return text;
 }
 
+void set_analyzed_target(Settings& settings, Text text) {
+  if (!settings.analyze.target.empty() && settings.analyze.target != text) {
+    throw UsageError("it names the target, so leave out --to");
+  }
+  if (!sinks::is_bare_scheme(required(text))) sinks::check_target_url(text);
+  settings.analyze.target = text;
+}
+
 // Other users of the machine can read a command line.
 void set_password(Settings& settings, Text text) {
   if (!text.starts_with("env:") && !text.starts_with("file:")) {
@@ -66,7 +75,7 @@ void append_list(std::vector<std::string>& list, Text text) {
 }
 
 const auto kSettings = std::to_array<Setting>({
-    {"name", kState, "NAME", "The source's name (default: its file name without the ending)",
+    {"name", kState | kAnalyze, "NAME", "The source's name (default: its file name without the ending)",
      [](Settings& s, Text text) { s.name = required(text); }},
     {"to", kSink, "URL", "The target: sqlite:FILE or postgresql://HOST/DATABASE",
      [](Settings& s, Text text) { s.sink.url = required(text); }},
@@ -96,6 +105,21 @@ const auto kSettings = std::to_array<Setting>({
      set_on_delete},
     {"no-ddl", kSink, "", "Never create or change a table: stop and name what is lacking",
      [](Settings& s, Text text) { s.sink.change_tables = !parse_switch(text); }},
+    {"all-text", kSink | kAnalyze, "", "Every item without a pinned type gets a text column",
+     [](Settings& s, Text text) { s.all_text = parse_switch(text); }},
+    {"design-columns", kDesigns, "", "Columns for every field of each form's design, even when always empty",
+     [](Settings& s, Text text) { s.design_columns = parse_switch(text); }},
+    {"to", kAnalyze, "URL", "Plan for this target, or for a kind of them: postgresql:// (default: sqlite:)",
+     set_analyzed_target},
+    {"ddl", kAnalyze, "URL", "The same, and print only the statements that prepare it",
+     [](Settings& s, Text text) {
+       set_analyzed_target(s, text);
+       s.analyze.ddl = true;
+     }},
+    {"out", kAnalyze, "FILE", "Write the result as a mapping to edit, into a new .xlsx or .csv file",
+     [](Settings& s, Text text) { s.out = required(text); }},
+    {"drop-constant", kAnalyze, "", "That mapping leaves out the items that are always empty or the same",
+     [](Settings& s, Text text) { s.analyze.drop_constant = parse_switch(text); }},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",
      [](Settings& s, Text text) { s.source.complete = parse_switch(text); }},
     {"user", kSource, "NAME", "The login on a Domino REST server",
@@ -190,6 +214,10 @@ void Settings::complete() {
   if (source.password.empty() && password != nullptr) source.password = password;
   source.scratch = folder().path();
   log.folder = folder().log();
+  if (all_text) {
+    if (!sink.mapping) sink.mapping.emplace();
+    sink.mapping->all_text = true;
+  }
   if (!sink.url.empty()) sinks::check_target_url(sink.url);
 }
 

@@ -30,6 +30,13 @@ struct Settings {
   std::filesystem::path out;
   std::optional<stream::Position> from;
   bool heartbeats = false;
+  bool all_text = false;
+  bool design_columns = false;
+  struct Analyze {
+    std::string target;  // It can be a bare scheme.
+    bool ddl = false;
+    bool drop_constant = false;
+  } analyze;
 
   cdc::SourceOptions source;
   cdc::FilterOptions filter;
@@ -57,11 +64,13 @@ enum Part : std::uint16_t {
   kExport = 1U << 8U,
   kPosition = 1U << 9U,
   kTail = 1U << 10U,
+  kAnalyze = 1U << 11U,
+  kDesigns = 1U << 12U,
 };
 
 struct Setting {
   std::string_view name;
-  Part part;
+  unsigned part;  // One or more of Part.
   // What the help calls the value. Empty for a switch, whose value is "true" or "false".
   std::string_view value;
   std::string_view help;

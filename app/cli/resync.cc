@@ -1,3 +1,4 @@
+#include "app/agent/designs.h"
 #include "app/agent/sync.h"
 #include "app/cli/command.h"
 #include "app/cli/summary.h"
@@ -12,7 +13,10 @@ void run(Call& call) {
     settings.sink.url = settings.default_target();
   }
   const unsigned parts = settings.sink.url.empty() ? kDetector : kDetector | kSink;
-  run_with_summary(call, parts, [&](Activity& activity) { resync(settings, activity); });
+  run_with_summary(call, parts, [&](Activity& activity) {
+    if (settings.design_columns) open_with_designs(settings, activity.reading);
+    resync(settings, activity);
+  });
 }
 
 }  // namespace
@@ -20,7 +24,7 @@ void run(Call& call) {
 Command resync_command() {
   return {.name = "resync",
           .help = "Send every document again, and remove from the target what is gone",
-          .parts = kState | kLog | kSource | kFilter | kDetector | kSink,
+          .parts = kState | kLog | kSource | kFilter | kDetector | kSink | kDesigns,
           .run = run};
 }
 

@@ -56,10 +56,6 @@ std::string phrase(std::string key) {
   return key;
 }
 
-void print_remarks(const Tally& remarks) {
-  for (const auto& [key, count] : remarks.counts()) fmt::print("  {}: {}\n", phrase(key), count);
-}
-
 const char* level_name(Finding::Level level) {
   if (level == Finding::Level::kFine) return "ok";
   return level == Finding::Level::kWarning ? "warning" : "fault";
@@ -117,6 +113,10 @@ void work_to_end(const std::function<void(Activity&)>& work, Activity& activity)
 }
 
 }  // namespace
+
+void print_remarks(const Tally& remarks) {
+  for (const auto& [key, count] : remarks.counts()) fmt::print("  {}: {}\n", phrase(key), count);
+}
 
 void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work) {
   Activity activity(call.stop);

@@ -9,6 +9,8 @@
 
 namespace notestream::app {
 
+void print_remarks(const Tally& remarks);
+
 // Runs `work` under a progress bar, and prints the closing summary, also when `work` throws. `parts` says
 // whether it covers the detector, the sink or both.
 void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work);

@@ -1,5 +1,6 @@
 #include "app/agent/sync.h"
 
+#include "app/agent/designs.h"
 #include "app/cli/command.h"
 #include "app/cli/summary.h"
 
@@ -9,7 +10,10 @@ namespace {
 void run(Call& call) {
   Settings& settings = call.settings;
   if (settings.sink.url.empty()) settings.sink.url = settings.default_target();
-  run_with_summary(call, kDetector | kSink, [&](Activity& activity) { sync(settings, activity); });
+  run_with_summary(call, kDetector | kSink, [&](Activity& activity) {
+    if (settings.design_columns) open_with_designs(settings, activity.reading);
+    sync(settings, activity);
+  });
 }
 
 }  // namespace
@@ -17,7 +21,7 @@ void run(Call& call) {
 Command sync_command() {
   return {.name = "sync",
           .help = "Bring a SQL database up to date with a Notes database (default: sqlite:NAME.db)",
-          .parts = kState | kLog | kFollow | kSource | kFilter | kDetector | kSink,
+          .parts = kState | kLog | kFollow | kSource | kFilter | kDetector | kSink | kDesigns,
           .run = run};
 }
 

@@ -107,12 +107,15 @@ std::optional<bool> Filter::selected_through(
   return false;
 }
 
+bool Filter::excludes_item(const std::string& name) {
+  return items_.match(name) || (!options_.include_secrets && among(name, kPasswordItems));
+}
+
 void Filter::strip(Document& document, Tally& tally) {
   if (!options_.attachments || !document.attachments().empty()) strip_attachments(document, tally);
   erase_where(*document.mutable_items(), [&](const Item& item) {
-    const bool excluded = items_.match(item.name());
-    if (!excluded && (options_.include_secrets || !among(item.name(), kPasswordItems))) return false;
-    tally.add(excluded ? "excluded_items" : "password_hashes_left_out");
+    if (!excludes_item(item.name())) return false;
+    tally.add(items_.match(item.name()) ? "excluded_items" : "password_hashes_left_out");
     // Without this, the document would look open to all.
     if (item.readers()) document.set_readers_unknown(true);
     return true;

@@ -47,6 +47,8 @@ class Filter {
                                        const std::function<std::optional<Relative>(const Unid&)>& find) const;
   bool selects_responses() const;
 
+  bool excludes_form(const std::string& name) { return forms_.match(name); }
+  bool excludes_item(const std::string& name);
   // Removes what must not reach the log.
   void strip(Document& document, Tally& tally);
 
