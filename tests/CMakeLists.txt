@@ -21,6 +21,8 @@ endforeach()
 # These tests administer topics, and inject faults through librdkafka's mock cluster.
 target_link_libraries(stream_tests PRIVATE Librdkafka)
 target_link_libraries(app_tests PRIVATE Librdkafka)
+pkg_check_modules(libzip REQUIRED IMPORTED_TARGET libzip)
+target_link_libraries(app_tests PRIVATE PkgConfig::libzip)
 add_dependencies(app_tests notestream)
 add_dependencies(stream_tests notestream)
 add_subdirectory(bench)

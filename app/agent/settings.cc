@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "app/agent/mapping_file.h"
 #include "app/agent/values.h"
 #include "base/secret.h"
 #include "sinks/database.h"
@@ -53,6 +54,8 @@ void set_analyzed_target(Settings& settings, Text text) {
   if (!sinks::is_bare_scheme(required(text))) sinks::check_target_url(text);
   settings.analyze.target = text;
 }
+
+void set_mapping(Settings& settings, Text text) { settings.sink.mapping = read_mapping(required(text)); }
 
 // Other users of the machine can read a command line.
 void set_password(Settings& settings, Text text) {
@@ -120,6 +123,8 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.out = required(text); }},
     {"drop-constant", kAnalyze, "", "That mapping leaves out the items that are always empty or the same",
      [](Settings& s, Text text) { s.analyze.drop_constant = parse_switch(text); }},
+    {"mapping", kSink | kAnalyze, "FILE",
+     "Which forms and items to keep, and their names and types, as .xlsx or CSV", set_mapping},
     {"complete", kSource, "", "The DXL export holds every document, so delete those that it lacks",
      [](Settings& s, Text text) { s.source.complete = parse_switch(text); }},
     {"user", kSource, "NAME", "The login on a Domino REST server",
