@@ -122,6 +122,67 @@ TEST_CASE("analyze --ddl prints only statements") {
   CHECK_THAT(ddl.out, Contains(R"("crm"."order")") && Catch::EndsWith(";\n") && !Contains("3 documents"));
 }
 
+// Names that collide, that some target reserves or shortens, and that a spreadsheet could misread.
+Documents awkward_names() {
+  Documents documents = orders();
+  const Values values{{"a_b", "1"},
+                      {"A$B", "2"},
+                      {"xmin", "3"},
+                      {"$Sent", "4"},
+                      {"$$", "5"},
+                      {"Größe", "6"},
+                      {std::string(70, 'n'), "7"},
+                      {"sys_sent", "8"}};
+  for (const std::string& form : Arguments{"", "Sales order", "Sales-Order", "pg_notes", "sqlite_notes",
+                                           "=1+1", "'-x", "007", "a;b,\"c\"", "???", std::string(70, 'f')}) {
+    documents.add(form, values);
+  }
+  documents.add("Order", {{"$Conflict", ""}, {"Unit", "t"}}, Place::CONFLICT);
+  Document& wide = documents.add("Wide", {});
+  for (int i = 0; i < 1100; ++i) add_item(wide, fmt::format("F{}", i), Item::TEXT).add_texts("x");
+  return documents;
+}
+
+TEST_CASE("The unedited workbook gives the tables that no mapping gives") {
+  const TempFolder folder;
+  write_dxl(folder / "shop.dxl", awkward_names().all);
+  const std::string file = GENERATE("shop.xlsx", "shop.csv");
+  REQUIRE(analyze(folder, {"--out", file}).status == 0);
+  for (const char* scheme : {"sqlite:", "postgresql://"}) {
+    const Finished mapped = analyze(folder, {"--json", "--to", scheme, "--mapping", file});
+    INFO(scheme << mapped.err);
+    REQUIRE(mapped.status == 0);
+    CHECK(mapped.out == analyze(folder, {"--json", "--to", scheme}).out);
+  }
+}
+
+TEST_CASE("A sync with the unedited workbook gives the same rows") {
+  const Dialect dialect = GENERATE(Dialect::kSqlite, Dialect::kPostgresql);
+  const auto plain = Workspace::create(LogKind::kEmbedded, dialect);
+  const auto mapped = Workspace::create(LogKind::kEmbedded, dialect);
+  if (!plain) return;
+  const std::string source = mapped->folder / "shop.dxl";
+  write_dxl(source, awkward_names().all);
+  REQUIRE(mapped->run({"analyze", source, "--out", "shop.xlsx"}).status == 0);
+  REQUIRE(mapped->run({"sync", source, "--mapping", "shop.xlsx"}).status == 0);
+  REQUIRE(plain->run({"sync", source}).status == 0);
+  CHECK(mapped->live_values() == plain->live_values());
+}
+
+TEST_CASE("analyze keeps a mapping's rules, also of what no document has") {
+  const TempFolder folder;
+  write_dxl(folder / "shop.dxl", orders().all);
+  write_file(
+      folder / "old.csv",
+      "Form,Item,Keep,Table,Column,Pin type,Index\nOrder,,yes,sales,,,\nOrder,Total,yes,,sum,integer,yes\n"
+      "Order,Salary,no,,,,\nMemo,,no,,,,\n");
+  REQUIRE(analyze(folder, {"--mapping", "old.csv", "--out", "new.csv"}).status == 0);
+  CHECK_THAT(read_file(folder / "new.csv"), Contains("\nOrder,document,,yes,sales,") &&
+                                                Contains("\nOrder,document,Salary,no,,,,no,,0,") &&
+                                                Contains("\nOrder,document,Total,yes,,sum,integer,yes,,2,") &&
+                                                Contains("\nMemo,document,,no,"));
+}
+
 TEST_CASE("Dropping constant items loses nothing that tells documents apart") {
   Documents documents;
   sinks::Plan plan;
