@@ -1,4 +1,5 @@
 find_package(ICU REQUIRED COMPONENTS uc)
+find_package(ODBC REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(SQLite3 REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
@@ -6,3 +7,4 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 folder_library(sinks)
 target_link_libraries(notestream_sinks PUBLIC notestream_stream
   PRIVATE ICU::uc PkgConfig::xxhash PostgreSQL::PostgreSQL SQLite::SQLite3 Threads::Threads)
+target_link_libraries(notestream_sinks PRIVATE ODBC::ODBC)

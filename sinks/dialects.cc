@@ -7,6 +7,7 @@
 #include "sinks/postgresql/postgresql.h"
 #include "sinks/sink.h"
 #include "sinks/sqlite/sqlite.h"
+#include "sinks/sqlserver/sqlserver.h"
 
 namespace notestream::sinks {
 namespace {
@@ -20,6 +21,7 @@ struct Dialect {
 
 constexpr auto kDialects = std::to_array<Dialect>({
     {.scheme = "sqlite:", .describe = sqlite::describe, .open = sqlite::open},
+    {.scheme = "sqlserver://", .describe = sqlserver::describe, .open = sqlserver::open},
     {.scheme = "postgresql://", .describe = postgresql::describe, .open = postgresql::open},
     {.scheme = "postgres://", .describe = postgresql::describe, .open = postgresql::open},
 });

@@ -98,6 +98,18 @@ void run(const Options& options) {
          bare_inserts(*sqlite, kTable));
 }
 
+void run_on_sqlserver(const Options& options) {
+  const auto sqlserver = SqlTarget::create(Dialect::kSqlServer);
+  if (!sqlserver) throw Error("this benchmark needs SQL Server");
+  const Pipeline pipeline(options, sqlserver->source());
+  pipeline.capture(0);
+  const Measured load = pipeline.apply(*sqlserver);
+  const double bare = bare_openjson(*sqlserver, kTable);
+  for (const char* table : {kTable, "bare"}) pipeline.check(*sqlserver, table);
+  report("SQL Server, first load", pipeline.documents(), load, "bare OPENJSON inserts", bare);
+}
+
+const Benchmark kSqlServer("apply-sqlserver", {{"documents", "50000"}, {"brokers", ""}}, run_on_sqlserver);
 const Benchmark kApply("apply", {{"documents", "1000000"}, {"brokers", ""}}, run);
 
 }  // namespace

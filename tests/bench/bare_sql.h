@@ -13,6 +13,8 @@ namespace notestream::bench {
 double bare_copy(testing::SqlTarget& postgresql, const std::string& table);
 // For each batch, a binary COPY into a temporary table and one upsert into the `bare` of bare_copy().
 double bare_staged_upsert(testing::SqlTarget& postgresql, const std::string& table);
+// For each 2 MB of JSON, one INSERT from OPENJSON.
+double bare_openjson(testing::SqlTarget& sqlserver, const std::string& table);
 // A prepared INSERT into a new file, with a durable commit for each batch.
 double bare_inserts(testing::SqlTarget& sqlite, const std::string& table);
 

@@ -14,6 +14,7 @@
 #define SQL_TEST_CASE_AS(name, body)                                            \
   void body(Fixture& sql);                                                      \
   TEST_CASE(name " (SQLite)") { Fixture::run(Dialect::kSqlite, body); }         \
+  TEST_CASE(name " (SQL Server)") { Fixture::run(Dialect::kSqlServer, body); }  \
   TEST_CASE(name " (PostgreSQL)") { Fixture::run(Dialect::kPostgresql, body); } \
   void body(Fixture& sql)
 

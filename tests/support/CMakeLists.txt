@@ -15,6 +15,9 @@ target_link_libraries(notestream_support PUBLIC
 set_source_files_properties(environment.cc PROPERTIES COMPILE_DEFINITIONS
   "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";BINARY_DIR=\"${PROJECT_BINARY_DIR}\"")
 
+find_package(ODBC REQUIRED)
+target_link_libraries(notestream_support PRIVATE notestream_sinks ODBC::ODBC)
+
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 target_link_libraries(notestream_support PRIVATE nlohmann_json::nlohmann_json PkgConfig::httplib OpenSSL::SSL)

@@ -10,6 +10,7 @@
 
 #include "base/handle.h"
 #include "tests/support/environment.h"
+#include "tests/support/sqlserver_target.h"
 
 namespace notestream::testing {
 namespace {
@@ -187,6 +188,10 @@ SqlTarget::SqlTarget() : source_(unique_name("test")) {}
 
 std::unique_ptr<SqlTarget> SqlTarget::create(Dialect dialect) {
   if (dialect == Dialect::kSqlite) return std::make_unique<SqliteTarget>();
+  if (dialect == Dialect::kSqlServer) {
+    const std::optional<std::string> url = service("SQLSERVER");
+    return url ? sqlserver_target(*url) : nullptr;
+  }
   const std::optional<std::string> url = service("POSTGRESQL");
   return url ? std::make_unique<PostgresqlTarget>(*url) : nullptr;
 }
