@@ -82,7 +82,15 @@ void read_option(Address& address, std::string_view name, const std::string& val
   }
 }
 
-std::string braced(std::string_view value) {
+// Only some versions of FreeTDS read }} as }, so it gets a spelling that all of them read alike.
+std::string escaped(std::string_view value, bool freetds) {
+  if (freetds && value.find('}') != std::string_view::npos) {
+    if (value.find(';') == std::string_view::npos && !value.starts_with('{')) return std::string(value);
+    throw UsageError(
+        "FreeTDS cannot take a password or name that has }} together with ; or a leading {{: change it, or "
+        "install "
+        "Microsoft's driver");
+  }
   std::string out = "{";
   for (const char c : value) out.append(c == '}' ? 2 : 1, c);
   return out + '}';
@@ -127,7 +135,7 @@ std::string Address::public_url() const {
 }
 
 std::string Address::connection_string(bool freetds) const {
-  std::string out = fmt::format("Driver={};APP=notestream;", braced(driver));
+  std::string out = fmt::format("Driver={};APP=notestream;", escaped(driver, freetds));
   if (freetds) {
     out += fmt::format("Servername={};ClientCharset=UTF-8;", kSection);
   } else {
@@ -137,9 +145,10 @@ std::string Address::connection_string(bool freetds) const {
                        port.empty() ? named : ',' + port, tls == Tls::kDisable ? "no" : "yes",
                        tls == Tls::kVerify ? "no" : "yes");
   }
-  if (!database.empty()) out += fmt::format("Database={};", braced(database));
-  return out + (integrated ? "Trusted_Connection=yes;"
-                           : fmt::format("UID={};PWD={};", braced(user), braced(password)));
+  if (!database.empty()) out += fmt::format("Database={};", escaped(database, freetds));
+  return out + (integrated
+                    ? "Trusted_Connection=yes;"
+                    : fmt::format("UID={};PWD={};", escaped(user, freetds), escaped(password, freetds)));
 }
 
 std::string Address::freetds_settings() const {

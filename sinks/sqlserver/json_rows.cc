@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <iterator>
+#include <utility>
 
 namespace notestream::sinks::sqlserver {
 namespace {
@@ -17,6 +19,13 @@ std::string escape_of(char byte) {
 }
 
 }  // namespace
+
+JsonRows::JsonRows(std::vector<std::string> types, bool babelfish)
+    : types_(std::move(types)),
+      columns_at_once_(babelfish ? 96 : types_.size()),
+      escaped_(babelfish ? types_.size() : 0) {
+  if (babelfish) std::ranges::replace(types_, std::string("nvarchar(max)"), "ntext");
+}
 
 void JsonRows::add(Row row) {
   if (count_++ == 0) {
@@ -56,8 +65,21 @@ void JsonRows::clear() {
   for (auto& bytes : escaped_) bytes.reset();
 }
 
+std::string JsonRows::source() const {
+  std::string sql;
+  for (std::size_t first = 0; first < types_.size(); first += columns_at_once_) {
+    sql += fmt::format("{}OPENJSON(@rows) WITH (c0 {}", first == 0 ? "" : " JOIN ", types_[0]);
+    for (std::size_t i = std::max<std::size_t>(first, 1);
+         i < std::min(first + columns_at_once_, types_.size()); ++i) {
+      sql += fmt::format(",c{} {}", i, types_[i]);
+    }
+    sql += first == 0 ? ") AS s0" : fmt::format(") AS s{0} ON s{0}.c0 = s0.c0", first / columns_at_once_);
+  }
+  return sql;
+}
+
 std::string JsonRows::cell(std::size_t column) const {
-  std::string sql = fmt::format("s.c{}", column);
+  std::string sql = fmt::format("s{}.c{}", column / columns_at_once_, column);
   if (escaped_.empty() || escaped_[column].none()) return sql;
   sql = fmt::format("CAST({} AS nvarchar(max))", sql);
   const auto replace = [&sql](std::string_view from, std::string_view to) {

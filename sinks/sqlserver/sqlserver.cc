@@ -39,7 +39,9 @@ class SqlServer final : public Database {
                                 // As UTF-16 within JSON, it must stay under 2 GB.
                                 .value_bytes = 500'000'000,
                                 .earliest = sys_days(year(1) / 1 / 1),
-                                .latest = sys_days(year(10'000) / 1 / 1) - Hundredths(1)};
+                                .latest = sys_days(year(10'000) / 1 / 1) - Hundredths(1),
+                                // Babelfish has them from PostgreSQL.
+                                .reserved_columns = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}};
     return kLimits;
   }
 
@@ -93,7 +95,7 @@ class SqlServer final : public Database {
 
   // The likelier statement goes first, and the other only if rows are left.
   void upsert(const Table& table, const Rows& rows) override {
-    JsonRows json(table.columns.size(), babelfish_);
+    JsonRows json = json_for(table);
     for (std::size_t next = 0; next < rows.count; json.clear()) {
       while (next < rows.count && json.text().size() < kSendBytes) json.add(rows.at(next++));
       std::string first = update_from(table, json);
@@ -107,7 +109,7 @@ class SqlServer final : public Database {
 
   // Bytes do not go through JSON, so a row that has some is a statement of its own.
   void insert(const Table& table, const Rows& rows) override {
-    JsonRows json(table.columns.size(), babelfish_);
+    JsonRows json = json_for(table);
     const auto flush = [&](std::string_view expression, std::optional<std::string_view> bytes = {}) {
       if (json.count() > 0) send(insert_from(table, json, expression), json, bytes);
       json.clear();
@@ -292,18 +294,14 @@ class SqlServer final : public Database {
     return fmt::format("OBJECT_ID({})", literal(quote_table(table)));
   }
 
-  // Text is read at any length, since OPENJSON would silently cut it to a size. Babelfish's takes max for
-  // 4,000.
-  std::string json_rows(std::span<const Column> columns) const {
-    std::string list;
-    for (std::size_t i = 0; i < columns.size(); ++i) {
-      const Column& column = columns[i];
-      std::string type(type_name(column.storage));
-      if (column.storage == Storage::kDecimal) type = column_type(column);
-      if (babelfish_ && is_text(column.storage)) type = "ntext";
-      list += fmt::format("{}c{} {}", i == 0 ? "" : ",", i, type);
+  JsonRows json_for(const Table& table) const {
+    std::vector<std::string> types;
+    for (const Column& column : table.columns) {
+      // Text is read at any length, since OPENJSON would silently cut it to a size.
+      types.emplace_back(column.storage == Storage::kDecimal ? column_type(column)
+                                                             : type_name(column.storage));
     }
-    return fmt::format("OPENJSON(@rows) WITH ({}) AS s", list);
+    return {std::move(types), babelfish_};
   }
 
   std::string same_key(const Table& table, const JsonRows& json) const {
@@ -326,9 +324,8 @@ class SqlServer final : public Database {
           fmt::format("{}{} = {}", assignments.empty() ? "" : ",", quote(column.name), json.cell(i));
       if (column.name == kVersionColumn) version = json.cell(i);
     }
-    return fmt::format("UPDATE t SET {} FROM {} t JOIN {} ON {} WHERE {} >= t.{}", assignments,
-                       quote_table(table.name), json_rows(table.columns), same_key(table, json), version,
-                       kVersionColumn);
+    return fmt::format("UPDATE t SET {} FROM {} JOIN {} t ON {} WHERE {} >= t.{}", assignments, json.source(),
+                       quote_table(table.name), same_key(table, json), version, kVersionColumn);
   }
 
   // `bytes` is the expression for a column of kBytes.
@@ -340,7 +337,7 @@ class SqlServer final : public Database {
                                                            : json.cell(i);
     }
     return fmt::format("INSERT INTO {} ({}) SELECT {} FROM {}", quote_table(table.name),
-                       column_list(table.columns), cells, json_rows(table.columns));
+                       column_list(table.columns), cells, json.source());
   }
 
   // Returns how many rows the statement wrote.

@@ -1,5 +1,11 @@
 // What is particular to SQL Server. Its limits are calculated, since Babelfish does not enforce them.
 
+#include <barrier>
+#include <bit>
+#include <cmath>
+#include <future>
+#include <random>
+
 #include "sinks/sqlserver/address.h"
 #include "sinks/system_columns.h"
 #include "tests/sinks/fixture.h"
@@ -62,6 +68,9 @@ TEST_CASE("An SQL Server URL verifies the certificate with either driver, unless
                  Contains("UID={etl};PWD={a;b}}@};"));
   CHECK_THAT(strict.freetds_settings(), Contains("encryption = require\nport = 1444\nca file = system\n"));
 
+  CHECK_THROWS_AS(strict.connection_string(true), UsageError);
+  CHECK_THAT(Address::parse("e}l:a;b@db/dw").connection_string(true), Contains("UID=e}l;PWD={a;b};"));
+
   const Address lax = Address::parse("db\\SALES/dw?sslmode=require");
   CHECK_THAT(lax.connection_string(false),
              Contains("Server=tcp:db\\SALES;Encrypt=yes;TrustServerCertificate=yes;") &&
@@ -80,6 +89,65 @@ TEST_CASE("No message about an SQL Server URL shows its password") {
     CHECK_THROWS_AS(sinks::check_target_url("sqlserver://" + address), UsageError);
     CHECK_THROWS_WITH(sinks::check_target_url("sqlserver://" + address), !Contains("secret"));
   }
+}
+
+TEST_CASE("SQL Server holds each double exactly, and as text what its float cannot") {
+  Fixture::run(Dialect::kSqlServer, [](Fixture& sql) {
+    Events events;
+    Cells expected;
+    std::mt19937_64 random(1);
+    while (events.size() < 500) {
+      const auto value = std::bit_cast<double>(random());
+      if (!std::isnormal(value)) continue;
+      events.push_back(saved(static_cast<int>(events.size()), 1, "F", {number("N", value)}));
+      expected.emplace_back(fmt::format("{}", value));
+    }
+    events.push_back(saved(0, 1, "G", {number("Tiny", 5e-324), number("Odd", std::nan(""))}));
+    CHECK(sql.apply(events).tally["numbers_stored_as_text"] == 2);
+    CHECK(sql.values("F", "N") == expected);
+    CHECK(sql.select("tiny, odd", "g") == Table{{"5e-324", "nan"}});
+  });
+}
+
+TEST_CASE("SQL Server gives back any text, whatever JSON escapes in it") {
+  Fixture::run(Dialect::kSqlServer, [](Fixture& sql) {
+    const Names pieces{"\\",   "\"",    "n", "_", "\n", "\r",     "\t", "\x01",
+                       "\x1F", "u0001", "'", " ", "🙂", "\u0301", "&"};
+    Events events;
+    Cells expected;
+    std::mt19937 random(1);
+    for (int i = 0; i < 500; ++i) {
+      std::string value;
+      for (int piece = 0; piece <= i % 8; ++piece) value += pieces[random() % pieces.size()];
+      events.push_back(saved(i, 1, "F", {text("T", value)}));
+      expected.emplace_back(value);
+    }
+    sql.apply(events);
+    CHECK(sql.values("F", "T") == expected);
+  });
+}
+
+TEST_CASE("S28 in SQL Server a deadlock's victim meets contention, and the other writer goes on") {
+  Fixture::run(Dialect::kSqlServer, [](Fixture& sql) {
+    sql.apply({saved(1, 1, "A"), saved(2, 2, "B")});
+    std::barrier both_hold_one(2);
+    const auto is_victim = [&](const char* first, const char* second) {
+      const auto database = sinks::open_database(sql->url(), sql->source());
+      database->execute("BEGIN TRANSACTION");
+      database->execute("UPDATE " + database->quote_table(first) + " SET _version = 9");
+      both_hold_one.arrive_and_wait();
+      try {
+        database->execute("UPDATE " + database->quote_table(second) + " SET _version = 9");
+        return false;
+      } catch (const sinks::Contention&) {
+        return true;
+      }
+    };
+    auto other = std::async(std::launch::async, is_victim, "a", "b");
+    const bool victim = is_victim("b", "a");
+    CHECK(victim != other.get());
+    CHECK(sql.select("_version", "a") == Table{{"1"}});
+  });
 }
 
 TEST_CASE("An SQL Server that does not listen is an outage") {

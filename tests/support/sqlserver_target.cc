@@ -82,6 +82,7 @@ class SqlServerTarget final : public SqlTarget {
 
   // A session cannot choose its default schema, so each table's name gets it here. `text` is another type.
   std::vector<Cells> rows(const std::string& sql) override {
+    if (sql.find(source()) != std::string::npos) return run(sql);
     static const std::set<std::string> kBeforeTable{"FROM", "JOIN", "INTO", "UPDATE", "TABLE", "VIEW"};
     std::istringstream words(sql);
     std::string spelt;
