@@ -23,6 +23,13 @@ std::string reason_name(v1::Unavailable reason) {
   return known ? fold_name(v1::Unavailable_Name(reason)) : "unknown";
 }
 
+// In its widest type, or a later widening could not store it. That spells a byte with six at most.
+bool too_large(const TypedValue& typed, std::size_t value_bytes) {
+  if (typed.value.text.size() <= value_bytes / 7) return false;
+  std::string scratch;
+  return widen(typed.value, typed.type, {.list = true}, scratch).text.size() > value_bytes;
+}
+
 // From the event alone, so that a replay gives the same.
 const google::protobuf::Timestamp& removal_time(const Event& event) {
   if (event.deletion().has_time()) return event.deletion().time();
@@ -190,7 +197,12 @@ void Batch::add_item(Group& group, std::uint32_t index, const Item& item, const 
     unavailable_items_.push_back(
         {.name = without_nul(item.name()), .reason = reason_name(item.unavailable())});
   }
-  const std::optional<TypedValue> typed = mapper_.map(item, field.role, document);
+  std::optional<TypedValue> typed = mapper_.map(item, field.role, document);
+  if (typed && too_large(*typed, value_bytes_)) {
+    counts_.tally.add("texts_too_large");
+    unavailable_items_.push_back({.name = without_nul(item.name()), .reason = kTooLarge});
+    typed.reset();
+  }
   const bool has_mime = item.type() == Item::RICH_TEXT && !item.mime().empty();
   if (!typed && !has_mime) return;
   if (std::exchange(field.last_event, counts_.events) == counts_.events) {

@@ -151,8 +151,11 @@ bool can_write_in_parallel(const Catalog& catalog, const Batch& batch) {
 }
 
 void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete) {
+  // Every change of shape comes first, since in MySQL it would commit the rows before it.
+  for (const Batch::Group& group : batch.groups()) catalog.provide(group.place, needs_of(group));
+  catalog.update_view();
   for (const Batch::Group& group : batch.groups()) {
-    const Layout& layout = catalog.provide(group.place, needs_of(group));
+    const Layout& layout = catalog.layout(group.place);
     const auto first_known = std::ranges::partition_point(group.rows, &Batch::Change::likely_new);
     for (std::size_t part = 0; part < layout.tables.size(); ++part) {
       TableRows rows(batch, group, layout, part);
@@ -166,7 +169,6 @@ void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDel
     apply_removals(database, group.removals, layout, on_delete);
   }
   write_parts(database, catalog, batch, on_delete);
-  catalog.update_view();
 }
 
 }  // namespace notestream::sinks

@@ -24,6 +24,8 @@ struct Limits {
   // The instants and dates that a column of that type holds.
   Instant earliest = Instant::min();
   Instant latest = Instant::max();
+  // A column of numbers holds neither NaN nor an infinity.
+  bool finite_numbers_only = false;
   std::string_view reserved_table_prefix;
   std::vector<std::string> reserved_columns;
 };

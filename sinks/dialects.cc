@@ -4,6 +4,7 @@
 #include <array>
 
 #include "sinks/database.h"
+#include "sinks/mysql/mysql.h"
 #include "sinks/postgresql/postgresql.h"
 #include "sinks/sink.h"
 #include "sinks/sqlite/sqlite.h"
@@ -22,6 +23,8 @@ struct Dialect {
 constexpr auto kDialects = std::to_array<Dialect>({
     {.scheme = "sqlite:", .describe = sqlite::describe, .open = sqlite::open},
     {.scheme = "sqlserver://", .describe = sqlserver::describe, .open = sqlserver::open},
+    {.scheme = "mysql://", .describe = mysql::describe, .open = mysql::open},
+    {.scheme = "mariadb://", .describe = mysql::describe, .open = mysql::open},
     {.scheme = "postgresql://", .describe = postgresql::describe, .open = postgresql::open},
     {.scheme = "postgres://", .describe = postgresql::describe, .open = postgresql::open},
 });

@@ -67,6 +67,12 @@ std::optional<TypedValue> ItemMapper::map(const Item& item, ItemRole role, const
     if (item.texts_size() == 1) return text(item.texts(0));
     if (item.times_size() == 1) return time(item.times(0));
     if (item.numbers_size() == 1) {
+      if (limits_.finite_numbers_only && !std::isfinite(item.numbers(0))) {
+        tally_.add("numbers_stored_as_text");
+        element_.clear();
+        append_number(element_, storable(item.numbers(0)));
+        return text(element_);
+      }
       return TypedValue{.type = {.element = Element::kNumber}, .value = Value::of(storable(item.numbers(0)))};
     }
   }

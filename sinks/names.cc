@@ -26,7 +26,8 @@ std::string plain_name(std::string_view name) {
   for (int i = 0; i < wide.length(); i = wide.moveIndex32(i, 1)) {
     const UChar32 c = wide.char32At(i);
     // Many scripts write their vowels as marks.
-    const bool stays = (U_GET_GC_MASK(c) & (U_GC_L_MASK | U_GC_M_MASK | U_GC_ND_MASK)) != 0;
+    // MySQL takes no character past U+FFFF in a name.
+    const bool stays = U_IS_BMP(c) && (U_GET_GC_MASK(c) & (U_GC_L_MASK | U_GC_M_MASK | U_GC_ND_MASK)) != 0;
     if (stays && gap && plain.length() > 0) plain.append(u'_');
     if (stays) plain.append(u_tolower(c));
     gap = !stays;

@@ -98,7 +98,8 @@ void OtherRecords::write_letters(Database& database, const std::string& log_id) 
            letter.key.empty() ? Value{} : Value::of(letter.key),
            Value::of(letter.reason),
            failed_at,
-           {.storage = Storage::kBytes, .text = letter.value}};
+           {.storage = Storage::kBytes,
+            .text = std::string_view(letter.value).substr(0, database.limits().value_bytes)}};
     return Row(row);
   };
   database.insert(table, {.count = unknown.size(), .at = row_at});

@@ -93,17 +93,17 @@ SQL_TEST_CASE("What is too large for the database is marked and counted") {
   sql.apply({});
   const auto database = sinks::open_database(sql->url(), sql->source());
   sinks::Limits limits = database->limits();
-  limits.value_bytes = 4;
+  limits.value_bytes = 5;
   sinks::Batch batch(limits, OnDelete::kNull);
-  Event event =
-      with_file("b", "12345", with_file("a", "1234", saved(1, 1, "F", {rich_text("Body", "b", "<p>b</p>")})));
+  Event event = with_file("b", "123456",
+                          with_file("a", "12345", saved(1, 1, "F", {rich_text("Body", "b", "<p>b</p>")})));
   batch.add(event);
   sinks::Catalog catalog(*database);
   database->begin();
   sinks::write_batch(*database, catalog, batch, OnDelete::kNull);
   database->commit();
   CHECK(sql->rows("SELECT size, unavailable, content FROM _attachments ORDER BY name") ==
-        Table{{"4", kNull, "1234"}, {"5", "too_large", kNull}});
+        Table{{"5", kNull, "12345"}, {"6", "too_large", kNull}});
   CHECK(sql.select("item, reason", "_unavailable_items") == Table{{"Body", "too_large"}});
   CHECK(batch.counts().tally.counts() ==
         Tally::Counts{{"attachments_too_large", 1}, {"rich_texts_too_large", 1}});

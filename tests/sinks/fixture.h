@@ -16,6 +16,7 @@
   TEST_CASE(name " (SQLite)") { Fixture::run(Dialect::kSqlite, body); }         \
   TEST_CASE(name " (SQL Server)") { Fixture::run(Dialect::kSqlServer, body); }  \
   TEST_CASE(name " (PostgreSQL)") { Fixture::run(Dialect::kPostgresql, body); } \
+  TEST_CASE(name " (MySQL)") { Fixture::run(Dialect::kMysql, body); }           \
   void body(Fixture& sql)
 
 template <>

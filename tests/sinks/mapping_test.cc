@@ -97,7 +97,8 @@ SQL_TEST_CASE("Far years are kept, as text where the dialect has no such date") 
           : Cells{"-4713-11-24", "+41222-05-09T01:02:03.04Z", "-4713-11-23"});
   const auto applied = sql.apply({saved(1, 1, "F", {time("A", "0000-01-01"), time("B", "-9000-01-01")})});
   CHECK(sql.select("a, b", "f") == Table{{"0000-01-01", "-9000-01-01"}});
-  CHECK(applied.tally["times_stored_as_text"] == (sql.dialect == Dialect::kSqlite ? 0 : 1));
+  const unsigned before_year_one = sql.dialect == Dialect::kPostgresql ? 1 : 2;
+  CHECK(applied.tally["times_stored_as_text"] == (sql.dialect == Dialect::kSqlite ? 0 : before_year_one));
 }
 
 SQL_TEST_CASE("Widening rewrites more values than fit in memory at once") {
@@ -142,7 +143,8 @@ SQL_TEST_CASE("S17 large items arrive whole") {
   const std::string large = repeated("日本語🙂\n", 5000);
   sql.apply({saved(1, 1, "F", {text("Body", large), texts("Keys", Names(900, "é\\\n\x01"))})});
   const std::string element = R"("é\\\n\u0001")";
-  CHECK(sql.select("body, keys", "f") == Table{{large, '[' + repeated(element + ',', 899) + element + ']'}});
+  CHECK(sql.select(R"(body, "keys")", "f") ==
+        Table{{large, '[' + repeated(element + ',', 899) + element + ']'}});
 }
 
 SQL_TEST_CASE("S18 documents without a form, conflicts and profiles have tables of their own") {
@@ -282,7 +284,9 @@ SQL_TEST_CASE("More forms than one transaction can lock all arrive") {
 
 SQL_TEST_CASE("A user's own tables and columns are left alone") {
   sql.apply({saved(1, 1, "Memo")});
-  sql->rows("CREATE TABLE Customer (note text)");
+  // To MySQL, another case makes another table.
+  sql->rows(
+      fmt::format("CREATE TABLE {} (note text)", sql.dialect == Dialect::kMysql ? "customer" : "Customer"));
   sql->rows("INSERT INTO customer VALUES ('mine')");
   sql->rows("ALTER TABLE memo ADD Note text DEFAULT 'mine'");
   sql.apply({saved(1, 2, "Memo", {number("Note", 1)}), saved(2, 3, "Customer", {text("Note", "theirs")})});
@@ -293,6 +297,8 @@ SQL_TEST_CASE("A user's own tables and columns are left alone") {
 }
 
 SQL_TEST_CASE("A widening that the database refuses names the cause and loses nothing") {
+  // In MySQL both views and indexes follow the column.
+  if (sql.dialect == Dialect::kMysql) return;
   sql.apply({saved(1, 1, "F", {number("N", 1)})});
   sql->rows("CREATE VIEW report AS SELECT n FROM f");
   // SQLite lets a view follow the column, and not an index.

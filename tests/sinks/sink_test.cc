@@ -211,7 +211,8 @@ SQL_TEST_CASE("Heartbeats move the offsets, are no applied events, and never go 
 
 SQL_TEST_CASE("S27 an empty column is adopted if it can hold the item") {
   sql.apply({saved(1, 1, "F")});
-  for (const std::string column : {"a double precision", "b text", "c integer"})
+  for (const std::string column :
+       {"a double precision", sql.dialect == Dialect::kMysql ? "b longtext" : "b text", "c integer"})
     sql->rows("ALTER TABLE f ADD " + column);
   sql.apply({saved(1, 2, "F", {number("A", 1.5), number("B", 2.5), number("C", 3.5)})});
   CHECK(sql.select("a, b, c", "f") == Table{{"1.5", "2.5", kNull}});

@@ -17,6 +17,8 @@ set_source_files_properties(environment.cc PROPERTIES COMPILE_DEFINITIONS
 
 find_package(ODBC REQUIRED)
 target_link_libraries(notestream_support PRIVATE notestream_sinks ODBC::ODBC)
+pkg_check_modules(mariadb REQUIRED IMPORTED_TARGET libmariadb)
+target_link_libraries(notestream_support PRIVATE PkgConfig::mariadb)
 
 find_package(nlohmann_json REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)

@@ -10,6 +10,7 @@
 
 #include "base/handle.h"
 #include "tests/support/environment.h"
+#include "tests/support/mysql_target.h"
 #include "tests/support/sqlserver_target.h"
 
 namespace notestream::testing {
@@ -191,6 +192,10 @@ std::unique_ptr<SqlTarget> SqlTarget::create(Dialect dialect) {
   if (dialect == Dialect::kSqlServer) {
     const std::optional<std::string> url = service("SQLSERVER");
     return url ? sqlserver_target(*url) : nullptr;
+  }
+  if (dialect == Dialect::kMysql) {
+    const std::optional<std::string> url = service("MYSQL");
+    return url ? mysql_target(*url) : nullptr;
   }
   const std::optional<std::string> url = service("POSTGRESQL");
   return url ? std::make_unique<PostgresqlTarget>(*url) : nullptr;

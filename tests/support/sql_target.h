@@ -8,7 +8,7 @@
 
 namespace notestream::testing {
 
-enum class Dialect : std::uint8_t { kSqlite, kPostgresql, kSqlServer };
+enum class Dialect : std::uint8_t { kSqlite, kPostgresql, kSqlServer, kMysql };
 
 // A cell is the same text in every dialect, or nothing for NULL: a number in its shortest form (1.5, 1e+30,
 // nan), a time as events spell it (2023-08-21T12:41:23.85Z, 1988-01-15, 12:30:00.00), a list as JSON with no
