@@ -27,7 +27,8 @@ TEST_CASE("every real file gives a row for each document, the same in every data
     CAPTURE(name);
     const auto sqlite = Workspace::create(LogKind::kEmbedded, Dialect::kSqlite);
     const auto postgresql = Workspace::create(LogKind::kEmbedded, Dialect::kPostgresql);
-    if (!postgresql) return;
+    const auto mysql = Workspace::create(LogKind::kEmbedded, Dialect::kMysql);
+    if (!postgresql || !mysql) return;
     const Finished sync = sqlite->run({"sync", entry.path()});
     CAPTURE(sync.err);
     if (name == "apisupp.nsf" || name == "empty-01.nsf") {
@@ -39,6 +40,8 @@ TEST_CASE("every real file gives a row for each document, the same in every data
     const auto values = sqlite->live_values();
     CHECK(std::to_string(live_unids(values).size()) == sync.field("created"));
     CHECK(values == postgresql->live_values());
+    REQUIRE(mysql->run({"sync", entry.path()}).status == 0);
+    CHECK(values == mysql->live_values());
     CHECK(sqlite->run({"sync", entry.path()}).changes() == "0 0 0");
   }
 }

@@ -44,6 +44,7 @@ Event varied_change(std::uint64_t version) {
 
 struct Rig {
   bool start(Dialect dialect, std::int32_t partitions = 6) {
+    mysql = dialect == Dialect::kMysql;
     work = Workspace::create(LogKind::kKafka, dialect);
     return work && broker.start(partitions, work->sql->source());
   }
@@ -85,10 +86,14 @@ struct Rig {
   Cell cell(const std::string& sql) const { return work->sql->cell(sql); }
   void execute(const std::string& sql) const { work->sql->rows(sql); }
   std::int64_t stored() const {
-    return std::stoll(
-        cell("SELECT CAST(coalesce(sum(next_offset), 0) AS text) FROM _notestream_offsets").value_or(""));
+    return std::stoll(cell("SELECT coalesce(sum(next_offset), 0) FROM _notestream_offsets").value_or(""));
   }
   bool blocks_a_sink() const {
+    if (mysql) {
+      return cell(
+                 "SELECT variable_value FROM information_schema.global_status WHERE variable_name = "
+                 "'INNODB_ROW_LOCK_CURRENT_WAITS'") != "0";
+    }
     return cell(
                "SELECT count(*) FROM pg_locks WHERE NOT granted AND pg_backend_pid() = "
                "ANY(pg_blocking_pids(pid))") != "0";
@@ -97,6 +102,7 @@ struct Rig {
 
   std::unique_ptr<Workspace> work;
   kafka::Broker broker;
+  bool mysql = false;
 };
 
 bool says(const Process& process, const std::string& words, std::size_t from = 0) {
@@ -193,7 +199,7 @@ TEST_CASE("Independent targets each get everything, and their groups show the la
 }
 
 TEST_CASE("S28 a deadlock or a busy database is tried again", "[group]") {
-  const Dialect dialect = GENERATE(Dialect::kSqlite, Dialect::kPostgresql);
+  const Dialect dialect = GENERATE(Dialect::kSqlite, Dialect::kPostgresql, Dialect::kMysql);
   Rig rig;
   if (!rig.start(dialect, 1)) return;
   rig.publish(1, 2);
@@ -207,19 +213,22 @@ TEST_CASE("S28 a deadlock or a busy database is tried again", "[group]") {
     other_writer.reset(opened);
     REQUIRE(sqlite3_exec(opened, "BEGIN IMMEDIATE", nullptr, nullptr, nullptr) == SQLITE_OK);
   } else {
+    rig.execute("CREATE TABLE ballast (n bigint)");
     rig.execute("BEGIN");
-    rig.execute("UPDATE f SET t = 'mine' WHERE _version = 2");
+    // MySQL's victim is whoever has written less.
+    rig.execute("INSERT INTO ballast SELECT 1 FROM f a, f b, f c, f d, f e");
+    rig.execute(fmt::format("UPDATE f SET t = 'mine' WHERE _unid = '{:032X}'", 2));
   }
   // Whoever looks for the deadlock first is its victim.
   Process sink(rig.work->command({"apply"}), rig.work->folder.path(), {"PGOPTIONS=-c deadlock_timeout=3s"});
-  if (dialect == Dialect::kPostgresql) {
+  if (dialect != Dialect::kSqlite) {
     REQUIRE(eventually([&] { return rig.blocks_a_sink(); }));
-    rig.execute("SET deadlock_timeout = '30s'");
-    rig.execute("UPDATE f SET t = 'mine' WHERE _version = 1");
+    if (!rig.mysql) rig.execute("SET deadlock_timeout = '30s'");
+    rig.execute(fmt::format("UPDATE f SET t = 'mine' WHERE _unid = '{:032X}'", 1));
   }
-  CHECK(says(sink, dialect == Dialect::kPostgresql ? "deadlock detected" : "database is locked"));
+  CHECK(says(sink, dialect == Dialect::kSqlite ? "database is locked" : "eadlock "));
   other_writer.reset();
-  if (dialect == Dialect::kPostgresql) rig.execute("COMMIT");
+  if (dialect != Dialect::kSqlite) rig.execute("COMMIT");
   CHECK(sink.wait().status == 0);
   CHECK(rig.work->sql->column("SELECT t FROM f ORDER BY _unid") == Cells{"v3", "v4"});
   CHECK(rig.stored() == 4);
@@ -228,7 +237,7 @@ TEST_CASE("S28 a deadlock or a busy database is tried again", "[group]") {
 
 TEST_CASE("S34 a bad record becomes one dead letter, and is not passed without it", "[group]") {
   Rig rig;
-  if (!rig.start(GENERATE(Dialect::kSqlite, Dialect::kPostgresql), 1)) return;
+  if (!rig.start(GENERATE(Dialect::kSqlite, Dialect::kPostgresql, Dialect::kMysql), 1)) return;
   rig.publish(1, 50);
   REQUIRE(rig.work->run({"apply"}).status == 0);
   const std::string bytes("\xFF\0junk", 6);
@@ -288,12 +297,12 @@ TEST_CASE("S34 an outage is waited out with --follow, and fails a one-time run",
 
 TEST_CASE("S27 two members use a prepared column, and add another once", "[group]") {
   Rig rig;
-  if (!rig.start(Dialect::kPostgresql)) return;
+  if (!rig.start(GENERATE(Dialect::kPostgresql, Dialect::kMysql))) return;
   rig.publish(1, 10);
   const std::array members{rig.member(), rig.member()};
   for (const auto& member : members) REQUIRE(says(*member, "reading partitions"));
   REQUIRE(eventually([&] { return rig.stored() == 10; }));
-  rig.execute("ALTER TABLE f ADD region text");
+  rig.execute(rig.mysql ? "ALTER TABLE f ADD region longtext" : "ALTER TABLE f ADD region text");
   rig.publish(11, 110, [](std::uint64_t version) {
     Event event = change(version, version);
     for (const char* name : {"Region", "Owner"}) {

@@ -64,6 +64,9 @@ std::map<std::string, std::string> Workspace::live_values() const {
   for (const std::string& table : sql->tables()) {
     const std::vector<std::string> columns = sql->columns(table);
     if (std::ranges::find(columns, "_deleted_at") == columns.end()) continue;
+    // Each dialect continues a wide form in FORM__2 at another item.
+    const std::string stem = table.substr(0, table.find_last_not_of("0123456789") + 1);
+    const std::string form = stem.ends_with("__") ? stem.substr(0, stem.size() - 2) : table;
     std::string list = "_unid";
     for (const std::string& column : columns) list += fmt::format(", \"{}\"", column);
     for (const Cells& row :
@@ -71,7 +74,7 @@ std::map<std::string, std::string> Workspace::live_values() const {
       for (std::size_t i = 0; i < columns.size(); ++i) {
         const Cell& cell = row[i + 1];
         if (cell && columns[i] != "_version")
-          values[fmt::format("{}/{}/{}", table, row[0].value_or(""), columns[i])] = *cell;
+          values[fmt::format("{}/{}/{}", form, row[0].value_or(""), columns[i])] = *cell;
       }
     }
   }

@@ -110,6 +110,26 @@ void run_on_sqlserver(const Options& options) {
 }
 
 const Benchmark kSqlServer("apply-sqlserver", {{"documents", "50000"}, {"brokers", ""}}, run_on_sqlserver);
+// The yardstick is the server's own bulk load, from a file that it has written, in the order of the events.
+void run_mysql(const Options& options) {
+  const auto mysql = SqlTarget::create(Dialect::kMysql);
+  if (!mysql) throw Error("this benchmark needs MariaDB, on this machine");
+  const Pipeline pipeline(options, mysql->source());
+  pipeline.capture(0);
+  const Measured load = pipeline.apply(*mysql);
+
+  const testing::TempFolder folder;
+  const std::string file = folder / "rows.tsv";
+  mysql->rows("SET sql_mode = 'ANSI_QUOTES,STRICT_ALL_TABLES'");
+  mysql->rows(fmt::format(R"(SELECT * FROM "{}" ORDER BY _version INTO OUTFILE '{}')", kTable, file));
+  mysql->rows(fmt::format(R"(CREATE TABLE bare LIKE "{}")", kTable));
+  const double bare = seconds_of(
+      [&] { mysql->rows(fmt::format("LOAD DATA INFILE '{}' INTO TABLE bare CHARACTER SET utf8mb4", file)); });
+  for (const char* table : {kTable, "bare"}) pipeline.check(*mysql, table);
+  report("MariaDB, first load", pipeline.documents(), load, "bare LOAD DATA", bare);
+}
+
+const Benchmark kApplyMysql("apply-mysql", {{"documents", "1000000"}, {"brokers", ""}}, run_mysql);
 const Benchmark kApply("apply", {{"documents", "1000000"}, {"brokers", ""}}, run);
 
 }  // namespace

@@ -74,7 +74,8 @@ SQL_TEST_CASE("Numbers read the same as text whichever types their column has be
                     {R"(["1e+300","5e-324","0","0.1","-inf","nan"])", R"(["1e+23"])", R"(["x"])"});
   check_every_order(sql, {number("N", std::nan("")), number("N", -0.0), text("N", "007")},
                     {"nan", "0", "007"});
-  check_every_order(sql, {number("N", kInfinity), numbers("N", {2.5})}, {R"(["inf"])", "[2.5]"});
+  check_every_order(sql, {number("N", kInfinity), numbers("N", {2.5})},
+                    {R"(["inf"])", sql.dialect == Dialect::kMysql ? R"(["2.5"])" : "[2.5]"});
 }
 
 SQL_TEST_CASE("Dates among instants keep their plain date") {
