@@ -244,7 +244,8 @@ SQL_TEST_CASE("S25 5,000 documents of 300 items need no setting") {
     reader.add(event.SerializeAsString());
   }
   CHECK(drain(sink, reader).upserts == 5000);
-  CHECK(sql->cell("SELECT count(*) FROM wide WHERE n0 = 0 AND n299 = 299") == "5000");
+  CHECK(std::ranges::count(sql.values("Wide", "N0"), "0") == 5000);
+  CHECK(std::ranges::count(sql.values("Wide", "N299"), "299") == 5000);
 }
 
 SQL_TEST_CASE("S26 a wide form continues in further tables") {
@@ -268,7 +269,7 @@ SQL_TEST_CASE("S26 a wide form continues in further tables") {
     CHECK(rows[2].size() - std::ranges::count(rows[2], Cell()) == 5);
   }
   CHECK(filled == items.size());
-  CHECK((count == 400 || sql->tables()[1] == "wide__2"));
+  CHECK((count == 400 || std::ranges::count(sql->tables(), "wide__2") == 1));
 }
 
 SQL_TEST_CASE("More forms than one transaction can lock all arrive") {
