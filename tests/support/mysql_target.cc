@@ -23,7 +23,8 @@ class MysqlTarget final : public SqlTarget {
     const std::string password = user_end == std::string::npos ? "" : login.substr(user_end + 1);
     if (mysql_real_connect(connection_.get(), url_.substr(at + 1, colon - at - 1).c_str(),
                            login.substr(0, user_end).c_str(), password.c_str(), nullptr,
-                           static_cast<unsigned>(std::stoi(url_.substr(colon + 1))), nullptr, 0) == nullptr) {
+                           static_cast<unsigned>(std::stoi(url_.substr(colon + 1))), nullptr,
+                           CLIENT_MULTI_STATEMENTS) == nullptr) {
       throw std::runtime_error(mysql_error(connection_.get()));
     }
     rows(
@@ -41,7 +42,10 @@ class MysqlTarget final : public SqlTarget {
   std::vector<Cells> rows(const std::string& sql) override {
     // The sink is the one to create the database.
     selected_ = selected_ || mysql_select_db(connection_.get(), source().c_str()) == 0;
-    const int status = mysql_real_query(connection_.get(), sql.data(), sql.size());
+    int status = mysql_real_query(connection_.get(), sql.data(), sql.size());
+    // A script's statement may have a SET before it.
+    if (status == 0 && mysql_more_results(connection_.get()) != 0)
+      status = mysql_next_result(connection_.get());
     const Handle<MYSQL_RES, mysql_free_result> answer(status == 0 ? mysql_store_result(connection_.get())
                                                                   : nullptr);
     if (mysql_errno(connection_.get()) != 0)
