@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cdc/sources/dxl/designs.h"
 #include "cdc/sources/dxl/export_files.h"
 #include "cdc/sources/dxl/export_reader.h"
 #include "cdc/sources/dxl/findings.h"
@@ -153,6 +154,11 @@ class DxlSource final : public Source {
     // Without a cursor, the next scan meets the unreadable documents again.
     if (scan.read_all()) result.cursor = cursor;
     return result;
+  }
+
+  std::optional<std::vector<FormDesign>> designs(Task& task) override {
+    refresh();
+    return notes::resolve_designs(dxl::read_design_notes(files_, task));
   }
 
   std::vector<Finding> examine(Task& /*task*/) override {

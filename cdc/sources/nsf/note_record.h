@@ -41,13 +41,16 @@ class NoteRecord {
   std::uint32_t locator() const { return u32_at(bytes_, 56); }
   std::uint32_t non_summary_size() const { return u32_at(bytes_, 60); }
 
+  // Without the bit that marks the default of a class.
+  unsigned note_class() const { return u16_at(bytes_, 40) & 0x7FFFU; }
+  bool is_deleted() const { return has(0x0001); }
+
   Kind kind() const {
-    constexpr unsigned kDeleted = 0x0001;
     constexpr unsigned kGhost = 0x0040;
     constexpr unsigned kNamed = 0x0200;
     constexpr unsigned kInTrash = 0x8000;
-    if ((u16_at(bytes_, 40) & 0x7FFFU) != 1) return Kind::kDesign;
-    if (has(kDeleted)) return has(kInTrash) ? Kind::kSoftDeleted : Kind::kStub;
+    if (note_class() != 1) return Kind::kDesign;
+    if (is_deleted()) return has(kInTrash) ? Kind::kSoftDeleted : Kind::kStub;
     if (has(kGhost)) return has(kNamed) ? Kind::kProfile : Kind::kGhost;
     return Kind::kDocument;
   }

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "cdc/sources/nsf/designs.h"
 #include "cdc/sources/nsf/scans.h"
 
 namespace notestream::cdc {
@@ -63,6 +64,13 @@ class NsfSource final : public Source {
     // Without a cursor, the next scan meets the unreadable notes again.
     if (!cursor.file_stamp.empty()) result.cursor = cursor.encode();
     return result;
+  }
+
+  std::optional<std::vector<FormDesign>> designs(Task& task) override {
+    if (!file_) open();
+    const std::vector<notes::DesignNote> found = nsf::read_design_notes(*file_, path_, task);
+    throw_if_changed();
+    return notes::resolve_designs(found);
   }
 
   std::vector<Finding> examine(Task& /*task*/) override {

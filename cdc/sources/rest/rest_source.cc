@@ -80,6 +80,10 @@ class RestSource : public cdc::Source {
                             task);
   }
 
+  std::optional<std::vector<cdc::FormDesign>> designs(Task& /*task*/) override {
+    return server_.schema().designs();
+  }
+
   std::vector<Finding> examine(Task& task) override {
     std::vector<Finding> findings = server_.examine(task);
     const Schema& schema = server_.schema();

@@ -53,11 +53,22 @@ std::string_view read_formula(Json mode) {
   return same_name(formula, "@True") || same_name(formula, "@All") ? "" : formula;
 }
 
-void add_field(Form& form, Json declared, std::vector<std::string>& shape) {
+Item::Type type_of(const Field& field, Json declared) {
+  if (field.is_rich_text) return Item::RICH_TEXT;
+  if (field.is_time) return field.is_list ? Item::TIME_LIST : Item::TIME;
+  const std::string_view type = (field.is_list ? declared["items"] : declared)["type"].text();
+  if (type == "number" || type == "integer") return field.is_list ? Item::NUMBER_LIST : Item::NUMBER;
+  return field.is_list ? Item::TEXT_LIST : Item::TEXT;
+}
+
+void add_field(Form& form, cdc::FormDesign& design, Json declared, std::vector<std::string>& shape) {
   if (declared["fieldAccess"].text() == "WO") return;
   const Field field = field_of(declared);
   std::string_view key = declared["externalName"].text();
   if (key.empty()) key = field.item_name;
+  if (field.item_name != kFilesField && form.find(key) == nullptr) {
+    design.fields.push_back({.name = field.item_name, .type = type_of(field, declared)});
+  }
   form.fields.emplace(key, field);
   form.fields.emplace(fold_name(key), field);
   shape.push_back(fmt::format("field {}\n{}\n{}\n{}", form.name, field.item_name, key, field.flags));
@@ -98,8 +109,11 @@ Schema::Schema(Json scope, std::string mode)
       if (form.has_mode) shape.push_back(fmt::format("name {}\n{}", form.name, name));
     }
     if (form.has_mode) {
+      cdc::FormDesign& design = designs_.emplace_back(cdc::FormDesign{.names = names});
+      std::erase(design.names, form.name);
+      design.names.insert(design.names.begin(), form.name);
       for (const char* list : {"fields", "readAccessFields"})
-        read[list].each([&](Json field) { add_field(form, field, shape); });
+        read[list].each([&](Json field) { add_field(form, design, field, shape); });
       shape.push_back(fmt::format("formulas {}\n{}\n{}", form.name, read_formula(read),
                                   read["onLoad"]["formula"].text()));
       const Json narrow = mode_of(declared, "dql");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cdc/sources/rest/json.h"
+#include "cdc/sources/source.h"
 
 namespace notestream::rest {
 
@@ -42,6 +43,8 @@ class Schema {
   // By name or alias, in any case.
   const Form* find(std::string_view name) const;
   const std::vector<Form>& forms() const { return forms_; }
+  // The forms that have the mode, with the fields that it shows.
+  const std::vector<cdc::FormDesign>& designs() const { return designs_; }
   const std::string& mode() const { return mode_; }
   // "dql" where that shows every document that mode() does, since it can be made narrow.
   const std::string& listing_mode() const { return listing_mode_; }
@@ -51,6 +54,7 @@ class Schema {
 
  private:
   std::vector<Form> forms_;
+  std::vector<cdc::FormDesign> designs_;
   std::map<std::string, std::size_t, std::less<>> names_;  // As spelt and folded.
   std::string mode_;
   std::string listing_mode_ = "dql";

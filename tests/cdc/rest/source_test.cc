@@ -129,6 +129,23 @@ TEST_CASE("REST: a full scan gives each document with its values, whatever the s
   }
 }
 
+TEST_CASE("REST: the schema gives each form's design") {
+  Rig rig;
+  rig.source().open();
+  const auto designs = rig.source().designs(rig.task).value_or(std::vector<cdc::FormDesign>());
+  const Document order = rig.samples.make(0);
+  const auto design =
+      std::ranges::find_if(designs, [](const auto& form) { return form.names.back() == "Order"; });
+  REQUIRE(design != designs.end());
+  for (const Item& item : order.items()) {
+    if (item.name() == "Form") continue;
+    INFO(item.name());
+    const auto field = std::ranges::find(design->fields, item.name(), &cdc::FormDesign::Field::name);
+    REQUIRE(field != design->fields.end());
+    CHECK(field->type == item.type());
+  }
+}
+
 TEST_CASE("REST: a poll lists what changed and the note asked for, and an idle one makes three requests") {
   Rig rig;
   rig.run();
