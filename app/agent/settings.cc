@@ -32,8 +32,8 @@ void set_on_delete(Settings& settings, Text text) {
 
 void set_format(Settings& settings, Text text) {
   using enum ExportFormat;
-  settings.format =
-      parse_choice<ExportFormat>(text, {{"eml", kEml}, {"files", kFiles}, {"profiles", kProfiles}});
+  settings.format = parse_choice<ExportFormat>(
+      text, {{"eml", kEml}, {"files", kFiles}, {"profiles", kProfiles}, {"xlsx", kXlsx}});
 }
 
 void set_interval(Settings& settings, Text text) {
@@ -174,9 +174,9 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) {
        s.detector.batch_size = static_cast<std::size_t>(parse_count(text, 1, 100'000));
      }},
-    {"format", kExport, "eml|files|profiles", "Documents as messages, attachments, or profiles as text",
-     set_format},
-    {"out", kExport, "DIR", "The folder to write into",
+    {"format", kExport, "eml|files|profiles|xlsx",
+     "Documents as messages, attachments, profiles as text, or a workbook", set_format},
+    {"out", kExport, "DIR", "The folder to write into, or a workbook's FILE.xlsx",
      [](Settings& s, Text text) { s.out = required(text); }},
     {"json", kProgram, "", "Print the result as one JSON object",
      [](Settings& s, Text text) { s.json = parse_switch(text); }},

@@ -16,7 +16,7 @@
 
 namespace notestream::app {
 
-enum class ExportFormat : std::uint8_t { kEml, kFiles, kProfiles };
+enum class ExportFormat : std::uint8_t { kEml, kFiles, kProfiles, kXlsx };
 
 // Everything that a user can set, for one source and one target.
 struct Settings {

@@ -23,10 +23,12 @@ void run(Call& call) {
 }  // namespace
 
 Command export_command() {
-  return {.name = "export",
-          .help = "Write documents as messages, their attachments as files, or profiles as text",
-          .parts = kSource | kFilter | kExport,
-          .run = run};
+  return {
+      .name = "export",
+      .help =
+          "Write documents as messages or an Excel workbook, their attachments as files, or profiles as text",
+      .parts = kSource | kFilter | kExport,
+      .run = run};
 }
 
 }  // namespace notestream::app

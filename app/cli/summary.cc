@@ -151,7 +151,7 @@ void run_with_summary(const Call& call, unsigned parts, const std::function<void
 void print_exported(const Settings& settings, const Exported& exported, const char* error) {
   if (settings.json) {
     Json json{{"name", settings.name},
-              {"out", settings.out.string()},
+              {"out", exported.out.string()},
               {"documents", exported.documents},
               {"written", exported.written},
               {"already_there", exported.already_there},
@@ -161,7 +161,7 @@ void print_exported(const Settings& settings, const Exported& exported, const ch
     print(json);
   } else if (error == nullptr || exported.written + exported.already_there + exported.failed > 0) {
     fmt::print("{}: {} documents exported to {}, {} failed\n  files written: {}\n", settings.name,
-               exported.documents, settings.out.string(), exported.failed, exported.written);
+               exported.documents, exported.out.string(), exported.failed, exported.written);
     if (exported.already_there > 0) fmt::print("  files already there: {}\n", exported.already_there);
     print_remarks(exported.tally);
   }

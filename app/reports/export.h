@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 
 #include "app/agent/settings.h"
 #include "app/reports/output_folder.h"
@@ -10,7 +11,8 @@
 namespace notestream::app {
 
 struct Exported {
-  std::uint64_t documents = 0;  // Those that gave a file.
+  std::filesystem::path out;    // The folder, or the workbook.
+  std::uint64_t documents = 0;  // Those that gave a file or a row.
   std::uint64_t written = 0;
   std::uint64_t already_there = 0;
   std::uint64_t failed = 0;
