@@ -80,7 +80,7 @@ void append_list(std::vector<std::string>& list, Text text) {
 const auto kSettings = std::to_array<Setting>({
     {"name", kState | kAnalyze, "NAME", "The source's name (default: its file name without the ending)",
      [](Settings& s, Text text) { s.name = required(text); }},
-    {"to", kSink, "URL", "The target: sqlite:FILE or postgresql://HOST/DATABASE",
+    {"to", kSink, "URL", "The target: sqlite:FILE, postgresql://, sqlserver:// or mysql://",
      [](Settings& s, Text text) { s.sink.url = required(text); }},
     {"follow", kFollow, "", "Keep running, and deliver each change as it comes",
      [](Settings& s, Text text) { s.follow = parse_switch(text); }, false, "f"},
