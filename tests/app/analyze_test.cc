@@ -148,7 +148,7 @@ TEST_CASE("The unedited workbook gives the tables that no mapping gives") {
   write_dxl(folder / "shop.dxl", awkward_names().all);
   const std::string file = GENERATE("shop.xlsx", "shop.csv");
   REQUIRE(analyze(folder, {"--out", file}).status == 0);
-  for (const char* scheme : {"sqlite:", "postgresql://"}) {
+  for (const char* scheme : {"sqlite:", "postgresql://", "mysql://", "sqlserver://"}) {
     const Finished mapped = analyze(folder, {"--json", "--to", scheme, "--mapping", file});
     INFO(scheme << mapped.err);
     REQUIRE(mapped.status == 0);
