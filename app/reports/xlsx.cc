@@ -67,7 +67,7 @@ std::string kind_text(const Place& place) {
 
 // The kind comes first, since a long name is cut.
 std::string sheet_name(const Place& place) {
-  const std::string form = place.form().empty() ? "No form" : place.form();
+  std::string form = place.form().empty() ? "No form" : place.form();
   if (place.kind() == Place::DOCUMENT) return form;
   return (place.kind() == Place::CONFLICT ? "Conflicts - " : "Profile - ") + form;
 }

@@ -97,7 +97,7 @@ class Resolver {
     };
     enter(&form);
     while (!waiting.empty()) {
-      const Part& part = shared_or_own(*waiting.back());
+      const Part& part = *shared_or_own(waiting.back());
       waiting.pop_back();
       if (part.kind == Part::Kind::kSubform) {
         enter(find(DesignNote::Kind::kSubform, part.name));
@@ -115,10 +115,10 @@ class Resolver {
     return found == by_name_.end() ? nullptr : found->second;
   }
 
-  const Part& shared_or_own(const Part& part) const {
-    if (part.kind != Part::Kind::kSharedField) return part;
-    const DesignNote* shared = find(DesignNote::Kind::kSharedField, part.name);
-    return shared == nullptr || shared->parts.empty() ? part : shared->parts.front();
+  const Part* shared_or_own(const Part* part) const {
+    if (part->kind != Part::Kind::kSharedField) return part;
+    const DesignNote* shared = find(DesignNote::Kind::kSharedField, part->name);
+    return shared == nullptr || shared->parts.empty() ? part : shared->parts.data();
   }
 
   std::map<std::pair<DesignNote::Kind, std::string>, const DesignNote*> by_name_;
