@@ -26,6 +26,8 @@ struct Limits {
   Instant latest = Instant::max();
   // A column of numbers holds neither NaN nor an infinity.
   bool finite_numbers_only = false;
+  // Nor one between 0 and 2.2e-308.
+  bool no_subnormal_numbers = false;
   std::string_view reserved_table_prefix;
   std::vector<std::string> reserved_columns;
 };

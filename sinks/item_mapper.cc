@@ -67,7 +67,8 @@ std::optional<TypedValue> ItemMapper::map(const Item& item, ItemRole role, const
     if (item.texts_size() == 1) return text(item.texts(0));
     if (item.times_size() == 1) return time(item.times(0));
     if (item.numbers_size() == 1) {
-      if (limits_.finite_numbers_only && !std::isfinite(item.numbers(0))) {
+      if ((limits_.finite_numbers_only && !std::isfinite(item.numbers(0))) ||
+          (limits_.no_subnormal_numbers && std::fpclassify(item.numbers(0)) == FP_SUBNORMAL)) {
         tally_.add("numbers_stored_as_text");
         element_.clear();
         append_number(element_, storable(item.numbers(0)));

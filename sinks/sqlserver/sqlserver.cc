@@ -40,6 +40,8 @@ class SqlServer final : public Database {
                                 .value_bytes = 500'000'000,
                                 .earliest = sys_days(year(1) / 1 / 1),
                                 .latest = sys_days(year(10'000) / 1 / 1) - Hundredths(1),
+                                .finite_numbers_only = true,
+                                .no_subnormal_numbers = true,
                                 // Babelfish has them from PostgreSQL.
                                 .reserved_columns = {"tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"}};
     return kLimits;

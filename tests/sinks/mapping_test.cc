@@ -74,8 +74,10 @@ SQL_TEST_CASE("Numbers read the same as text whichever types their column has be
                     {R"(["1e+300","5e-324","0","0.1","-inf","nan"])", R"(["1e+23"])", R"(["x"])"});
   check_every_order(sql, {number("N", std::nan("")), number("N", -0.0), text("N", "007")},
                     {"nan", "0", "007"});
-  check_every_order(sql, {number("N", kInfinity), numbers("N", {2.5})},
-                    {R"(["inf"])", sql.dialect == Dialect::kMysql ? R"(["2.5"])" : "[2.5]"});
+  check_every_order(
+      sql, {number("N", kInfinity), numbers("N", {2.5})},
+      {R"(["inf"])",
+       sql.dialect == Dialect::kMysql || sql.dialect == Dialect::kSqlServer ? R"(["2.5"])" : "[2.5]"});
 }
 
 SQL_TEST_CASE("Dates among instants keep their plain date") {
@@ -302,7 +304,8 @@ SQL_TEST_CASE("A widening that the database refuses names the cause and loses no
   // In MySQL both views and indexes follow the column.
   if (sql.dialect == Dialect::kMysql) return;
   sql.apply({saved(1, 1, "F", {number("N", 1)})});
-  sql->rows("CREATE VIEW report AS SELECT n FROM f");
+  sql->rows(fmt::format("CREATE VIEW report {}AS SELECT n FROM f",
+                        sql.dialect == Dialect::kSqlServer ? "WITH SCHEMABINDING " : ""));
   // SQLite lets a view follow the column, and not an index.
   const bool sqlite = sql.dialect == Dialect::kSqlite;
   if (sqlite) sql->rows("CREATE INDEX report_index ON f (n)");
