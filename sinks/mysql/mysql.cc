@@ -4,32 +4,19 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <chrono>
+#include <array>
 #include <optional>
 
 #include "base/log.h"
 #include "sinks/mysql/journal.h"
 #include "sinks/mysql/rows.h"
+#include "sinks/mysql/types.h"
 #include "sinks/names.h"
 
 namespace notestream::sinks::mysql {
 namespace {
 
-constexpr std::size_t kNameBytes = 64;
 constexpr int kLargestScale = 30;
-
-Limits limits_for(std::size_t packet_bytes) {
-  using std::chrono::sys_days;
-  using std::chrono::year;
-  // Of a row's 8,126 bytes, a value keeps 41 at most: a longer one can move out of line. Towards the limit of
-  // 65,535 bytes a longtext counts 12.
-  Limits limits{.name_bytes = kNameBytes, .items_per_table = 180};
-  limits.value_bytes = std::min(limits.value_bytes, packet_bytes - 1024);
-  limits.earliest = sys_days(year(1) / 1 / 1);
-  limits.latest = sys_days(year(10'000) / 1 / 1) - Hundredths(1);
-  limits.finite_numbers_only = true;
-  return limits;
-}
 
 // A change of shape commits whatever came before it. So the Journal can undo each, writes to the catalogue
 // wait for commit(), and callers change shapes before they write documents.
@@ -245,27 +232,7 @@ class Mysql final : public Database {
     change(drop_index_sql(table, index), {create_index_sql(table, index, key)});
   }
 
-  // MySQL's JSON type would respell numbers, and MariaDB's is longtext anyway.
-  std::string_view type_name(Storage storage) const override {
-    switch (storage) {
-      case Storage::kKey:
-        return "varchar(255)";
-      case Storage::kInteger:
-        return "bigint";
-      case Storage::kNumber:
-        return "double";
-      case Storage::kInstant:
-        return "datetime(2)";
-      case Storage::kDate:
-        return "date";
-      case Storage::kTime:
-        return "time(2)";
-      case Storage::kBytes:
-        return "longblob";
-      default:
-        return "longtext";
-    }
-  }
+  std::string_view type_name(Storage storage) const override { return sql_type(storage); }
 
   // A varchar counts in full towards a row's limits, so text of a given size is longtext too.
   std::string column_type(const Column& column) const override {

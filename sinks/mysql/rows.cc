@@ -145,7 +145,8 @@ bool send_rows(Connection& connection, const std::string& head, const Rows& rows
     sql += sql.empty() ? std::string_view(head) : ",";
     const std::string release = append_row(connection, sql, rows.at(index), most_bytes);
     if (release.empty() && sql.size() < most_bytes && index + 1 < rows.count) continue;
-    if (!connection.execute(sql += tail, {ER_BAD_NULL_ERROR})) return false;
+    sql += tail;
+    if (!connection.execute(sql, {ER_BAD_NULL_ERROR})) return false;
     if (!release.empty()) connection.execute(release);
     sql.clear();
   }

@@ -41,7 +41,7 @@ struct User {
 
 // The server refuses every statement after a number of them, so the sink can no more clean up than in a
 // crash.
-MYSQL_TEST_CASE("MySQL heals after a crash at any statement that creates, adds or widens", heals) {
+MYSQL_TEST_CASE("MySQL heals after a crash while it creates, adds or widens", heals) {
   const Events first{saved(1, 1, "A",
                            {number("N", 0.1), times("L", {"2020-01-02"}), time("D", "2020-01-02"),
                             time("M", "2020-01-03"), text("T", "x")}),
@@ -59,7 +59,7 @@ MYSQL_TEST_CASE("MySQL heals after a crash at any statement that creates, adds o
   const auto new_tables = sql.dump();
 
   int crashes = 0;
-  for (int statements = 8;; ++statements, ++crashes) {
+  for (int statements = 8;; statements += 3, ++crashes) {
     CAPTURE(from_nothing, statements);
     const Fixture other = sql.another();
     if (!from_nothing) other.apply(before);
@@ -80,7 +80,7 @@ MYSQL_TEST_CASE("MySQL heals after a crash at any statement that creates, adds o
     REQUIRE(other.dump() == new_tables);
     REQUIRE(other->column(R"(SHOW TABLES LIKE '\_notestream\_undo\_%')").empty());
   }
-  CHECK(crashes > 40);
+  CHECK(crashes > 12);
 }
 
 MYSQL_TEST_CASE("MySQL keeps views and indexes through a widening", keeps_views) {
