@@ -15,6 +15,7 @@ namespace {
 constexpr std::size_t kMaxGroups = 500;
 // About what a name costs in a map and a Field, beside its characters.
 constexpr std::size_t kNameOverhead = 200;
+constexpr std::size_t kNoGroup = std::numeric_limits<std::size_t>::max();
 constexpr unsigned kHalfPayload = 32;
 constexpr const char* kTooLarge = "too_large";
 
@@ -81,20 +82,39 @@ void Batch::add(Event& event) {
     replica_id_ = common_replica_id(replica_id_, event.replica_id());
   }
   ++counts_.events;
-  if (event.operation() == v1::DELETE) {
-    ++counts_.deletions;
-    add_removal(event, event.document().place());
+  const bool deleted = event.operation() == v1::DELETE;
+  ++(deleted ? counts_.deletions : counts_.upserts);
+  if (Group* const group = group_of(event.document().place()); group == nullptr) {
+    counts_.tally.add("events_of_forms_left_out");
+  } else if (deleted) {
+    add_removal(event, *group);
   } else {
-    ++counts_.upserts;
-    add_document(event);
+    add_document(event, *group);
   }
-  bool moved = false;
+  if (event.former_places_size() > 0) add_moves(event);
+}
+
+// Removes the document once from each other table that it has been in.
+void Batch::add_moves(const Event& event) {
+  const Place& present = event.document().place();
+  const bool kept = rules_->form(present).keep;
+  std::vector<const Place*> tables;
+  if (kept) tables.push_back(&present);
   for (const Place& place : event.former_places()) {
-    if (same_place(place, event.document().place())) continue;
-    add_removal(event, place);
-    moved = true;
+    const Rules::Form& rule = rules_->form(place);
+    const auto same_table = [&](const Place* other) {
+      return same_place(place, *other) ||
+             (rule.merged && rule.table_key() == rules_->form(*other).table_key());
+    };
+    Group* const group = std::ranges::any_of(tables, same_table) ? nullptr : group_of(place);
+    if (group == nullptr) continue;
+    add_removal(event, *group);
+    tables.push_back(&place);
   }
-  if (moved) add_arrival(event);
+  // A kept document stays where it was last saved.
+  if (tables.size() < 2 || (on_delete_ == OnDelete::kKeep && (!kept || event.operation() == v1::DELETE)))
+    return;
+  add_arrival(event, kept ? present : *tables.back());
 }
 
 bool Batch::full(std::size_t max_bytes) const {
@@ -120,23 +140,25 @@ Value Batch::value(const Cell& cell) const {
           .text = {&texts_[cell.payload >> kHalfPayload], static_cast<std::uint32_t>(cell.payload)}};
 }
 
-Batch::Group& Batch::group_of(const Place& place) {
+Batch::Group* Batch::group_of(const Place& place) {
   const auto kind = static_cast<char>(place.kind());
   group_key_.assign(1, kind).append(place.form());
   if (const auto found = group_index_.find(group_key_); found != group_index_.end()) {
-    return groups_[found->second];
+    return found->second == kNoGroup ? nullptr : &groups_[found->second];
   }
   if (!Place::Kind_IsValid(place.kind())) {
     throw Error("an event has a kind of document that this notestream does not know: upgrade it");
   }
   Place storable = place;
   storable.set_form(without_nul(place.form()));
+  const Rules::Form& rule = rules_->form(storable);
   const std::size_t index =
-      group_index_.emplace(kind + fold_name(storable.form()), groups_.size()).first->second;
-  if (index == groups_.size()) groups_.push_back({.place = std::move(storable)});
+      group_index_.emplace(kind + fold_name(storable.form()), rule.keep ? groups_.size() : kNoGroup)
+          .first->second;
+  if (index == groups_.size()) groups_.push_back({.place = std::move(storable), .rule = &rule});
   group_index_.emplace(group_key_, index);
   other_bytes_ += kNameOverhead + (3 * group_key_.size());
-  return groups_[index];
+  return rule.keep ? &groups_[index] : nullptr;
 }
 
 std::uint32_t Batch::field_of(Group& group, const std::string& name, std::size_t position) {
@@ -149,8 +171,10 @@ std::uint32_t Batch::field_of(Group& group, const std::string& name, std::size_t
   }
   std::string storable = without_nul(name);
   index = group.field_index.emplace(fold_name(storable), group.fields.size()).first->second;
-  if (index == group.fields.size())
-    group.fields.push_back({.name = std::move(storable), .role = role_of(name)});
+  if (index == group.fields.size()) {
+    const bool keep = group.rule->items.empty() || rules_->column(*group.rule, storable).keep;
+    group.fields.push_back({.name = std::move(storable), .role = keep ? role_of(name) : ItemRole::kLeftOut});
+  }
   group.field_index.emplace(name, index);
   other_bytes_ += kNameOverhead + (3 * name.size());
   return index;
@@ -172,9 +196,8 @@ Batch::Change Batch::start_change(const Event& event) {
   return change;
 }
 
-void Batch::add_document(Event& event) {
+void Batch::add_document(Event& event, Group& group) {
   const Document& document = event.document();
-  Group& group = group_of(document.place());
   Change change = start_change(event);
   add_cell(kParentUnid, mapper_.text(document.parent_unid()));
   add_cell(kReaders, mapper_.readers(document));
@@ -193,6 +216,7 @@ void Batch::add_document(Event& event) {
 
 void Batch::add_item(Group& group, std::uint32_t index, const Item& item, const Document& document) {
   Field& field = group.fields[index];
+  if (field.role == ItemRole::kLeftOut) return;
   if (item.type() == Item::UNAVAILABLE) {
     unavailable_items_.push_back(
         {.name = without_nul(item.name()), .reason = reason_name(item.unavailable())});
@@ -255,18 +279,15 @@ void Batch::add_parts(Document& document, const Change& change, const Group& gro
   if (parts.version >= newest.version) newest = std::move(parts);
 }
 
-void Batch::add_arrival(const Event& event) {
-  // A kept document stays where it was last saved.
-  if (on_delete_ == OnDelete::kKeep && event.operation() == v1::DELETE) return;
+void Batch::add_arrival(const Event& event, const Place& place) {
   const Change change = start_change(event);
-  group_of(event.document().place()).arrivals.push_back(change);
+  group_of(place)->arrivals.push_back(change);
 }
 
-void Batch::add_removal(const Event& event, const Place& place) {
+void Batch::add_removal(const Event& event, Group& group) {
   Change change = start_change(event);
   add_instant(kDeletedAt, removal_time(event));
   change.end_cell = static_cast<std::uint32_t>(cells_.size());
-  Group& group = group_of(place);
   (on_delete_ == OnDelete::kNull ? group.rows : group.removals).push_back(change);
 }
 

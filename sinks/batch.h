@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,6 +13,7 @@
 #include "proto/unid.h"
 #include "sinks/item_mapper.h"
 #include "sinks/other_records.h"
+#include "sinks/rules.h"
 #include "sinks/sink.h"
 #include "sinks/system_columns.h"
 
@@ -70,6 +72,7 @@ class Batch {
 
   struct Group {
     Place place;
+    const Rules::Form* rule = nullptr;
     std::vector<Field> fields;
     std::vector<Change> rows;      // With OnDelete::kNull, the null-outs too.
     std::vector<Change> removals;  // With the other modes.
@@ -82,6 +85,8 @@ class Batch {
   Batch(const Limits& limits, OnDelete on_delete)
       : mapper_(limits, counts_.tally), value_bytes_(limits.value_bytes), on_delete_(on_delete) {}
 
+  // Those of the catalogue. Before the first event.
+  void follow(std::shared_ptr<const Rules> rules) { rules_ = std::move(rules); }
   // Keeps the memory, but for that of attachments.
   void clear();
   // Takes the attachments' content out of the event.
@@ -102,18 +107,21 @@ class Batch {
   const std::string& replica_id() const { return replica_id_; }
 
  private:
-  Group& group_of(const Place& place);
+  // Null for a place that is left out.
+  Group* group_of(const Place& place);
   std::uint32_t field_of(Group& group, const std::string& name, std::size_t position);
   Change start_change(const Event& event);
-  void add_document(Event& event);
+  void add_document(Event& event, Group& group);
+  void add_moves(const Event& event);
   void add_item(Group& group, std::uint32_t index, const Item& item, const Document& document);
   void add_mime(Group& group, std::uint32_t index, const Item& item);
   void add_parts(Document& document, const Change& change, const Group& group);
-  void add_arrival(const Event& event);
-  void add_removal(const Event& event, const Place& place);
+  void add_arrival(const Event& event, const Place& place);
+  void add_removal(const Event& event, Group& group);
   void add_instant(SystemColumn column, const google::protobuf::Timestamp& timestamp);
   void add_cell(std::uint32_t slot, const std::optional<TypedValue>& typed);
 
+  std::shared_ptr<const Rules> rules_ = std::make_shared<Rules>();
   Applied counts_;
   OtherRecords others_;
   ItemMapper mapper_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "sinks/document_parts.h"
+#include "sinks/fitting.h"
 #include "sinks/key_lists.h"
 #include "sinks/progress.h"
 #include "sinks/system_columns.h"
@@ -16,63 +18,87 @@ using Changes = std::span<const Batch::Change>;
 // Spreads the sparse rows of a group over the columns of one of its tables.
 class TableRows {
  public:
-  TableRows(const Batch& batch, const Batch::Group& group, const Layout& layout, std::size_t part)
-      : batch_(batch),
-        table_{.name = layout.tables[part], .columns = system_columns(layout.place.kind())},
+  TableRows(Database& database, const Batch& batch, const Batch::Group& group, const Layout& layout,
+            std::size_t part)
+      : database_(database),
+        batch_(batch),
+        table_{.name = layout.tables[part], .columns = layout.leading_columns()},
         targets_(kSystemColumns + group.fields.size()) {
-    for (std::size_t i = 0; i < table_.columns.size(); ++i) targets_[i].position = i;
+    if (layout.merged) {
+      form_ = Value::of(*layout.find_form(group.place.form()));
+      form_position_ = table_.columns.size() - 1;
+    }
+    for (std::size_t i = 0; i < table_.columns.size() - (layout.merged ? 1 : 0); ++i)
+      targets_[i].position = i;
     std::vector<std::size_t> positions(layout.columns.size());
     for (std::size_t i = 0; i < layout.columns.size(); ++i) {
-      const ItemColumn& column = layout.columns[i];
-      if (column.part != part) continue;
+      if (layout.columns[i].part != part) continue;
       positions[i] = table_.columns.size();
-      table_.columns.push_back({.name = column.name, .storage = column.type.storage()});
-      if (column.type.has_date_column()) {
-        table_.columns.push_back({.name = column.date_name, .storage = Storage::kDate});
-      }
+      std::ranges::move(layout.columns[i].definitions(), std::back_inserter(table_.columns));
     }
     for (std::size_t i = 0; i < group.fields.size(); ++i) {
-      if (!group.fields[i].type) continue;
-      const std::size_t column = layout.by_key.at(column_key(group.fields[i].name, group.fields[i].is_mime));
-      targets_[kSystemColumns + i] = {.position = positions[column], .type = layout.columns[column].type};
+      const Batch::Field& field = group.fields[i];
+      if (!field.type) continue;
+      const ItemColumn& column = *layout.find(group.place.form(), field.name, field.is_mime);
+      Target& target = targets_[kSystemColumns + i];
+      target.position = positions[static_cast<std::size_t>(&column - layout.columns.data())];
+      if (column.pin) target.pin = &*column.pin;
+      if (!column.pin) target.type = column.type;
     }
     row_.resize(table_.columns.size());
     scratch_.resize(table_.columns.size());
   }
 
-  void write(Database& database, Changes changes) {
+  void write(Changes changes, Tally& tally) {
     if (changes.empty()) return;
-    database.upsert(table_, {.count = changes.size(),
-                             .at = [&](std::size_t index) { return row_of(changes[index]); },
-                             .likely_new = changes.front().likely_new});
+    // A dialect may ask for a row more than once.
+    std::vector<std::uint16_t> misfits(changes.size());
+    database_.upsert(table_, {.count = changes.size(),
+                              .at = [&](std::size_t index) { return row_of(changes[index], misfits[index]); },
+                              .likely_new = changes.front().likely_new});
+    tally.add(kMisfits, std::accumulate(misfits.begin(), misfits.end(), std::uint64_t{0}));
   }
 
  private:
   // Where the cells of a slot go. No cell goes to _unid, so its position stands for another table.
   struct Target {
     std::size_t position = kUnid;
-    std::optional<Type> type;  // Of an item's column.
+    std::optional<Type> type;  // Of an item's column that is not pinned.
+    const PinnedType* pin = nullptr;
   };
 
-  Row row_of(const Batch::Change& change) {
+  Row row_of(const Batch::Change& change, std::uint16_t& misfits) {
+    misfits = 0;
     for (Value& value : row_) value.storage = Storage::kNull;
+    if (!form_.null()) row_[form_position_] = form_;
     change.unid.assign_text(scratch_[kUnid]);
     row_[kUnid] = Value::of(scratch_[kUnid]);
     row_[kVersion] = Value::of(change.version);
     for (const Batch::Cell& cell : batch_.cells(change)) {
-      const auto& [position, type] = targets_[cell.slot];
+      const auto& [position, type, pin] = targets_[cell.slot];
       if (position == kUnid) continue;
       Value& value = row_[position] = batch_.value(cell);
-      if (!type || type == cell.type) continue;
-      if (type->has_date_column() && value.storage == Storage::kDate) row_[position + 1] = value;
-      value = widen(value, cell.type, *type, scratch_[position]);
+      if (type == cell.type) continue;
+      if (type) {
+        if (type->has_date_column() && value.storage == Storage::kDate) row_[position + 1] = value;
+        value = widen(value, cell.type, *type, scratch_[position]);
+      } else if (pin != nullptr) {
+        const Fitted fitted = fit(value, cell.type, *pin, database_.limits(), scratch_[position]);
+        value = fitted.value;
+        if (fitted.other.null()) continue;
+        row_[position + 1] = fitted.other;
+        ++misfits;
+      }
     }
     return row_;
   }
 
+  Database& database_;
   const Batch& batch_;
   Table table_;
   std::vector<Target> targets_;  // By slot.
+  Value form_;                   // In a merged table.
+  std::size_t form_position_ = 0;
   std::vector<Value> row_;
   std::vector<std::string> scratch_;  // By position.
 };
@@ -150,17 +176,18 @@ bool can_write_in_parallel(const Catalog& catalog, const Batch& batch) {
   });
 }
 
-void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete) {
+Tally write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDelete on_delete) {
   // Every change of shape comes first, since in MySQL it would commit the rows before it.
   for (const Batch::Group& group : batch.groups()) catalog.provide(group.place, needs_of(group));
   catalog.update_view();
+  Tally tally;
   for (const Batch::Group& group : batch.groups()) {
     const Layout& layout = catalog.layout(group.place);
     const auto first_known = std::ranges::partition_point(group.rows, &Batch::Change::likely_new);
     for (std::size_t part = 0; part < layout.tables.size(); ++part) {
-      TableRows rows(batch, group, layout, part);
-      rows.write(database, {group.rows.begin(), first_known});
-      rows.write(database, {first_known, group.rows.end()});
+      TableRows rows(database, batch, group, layout, part);
+      rows.write({group.rows.begin(), first_known}, tally);
+      rows.write({first_known, group.rows.end()}, tally);
     }
     record_arrivals(database, group.arrivals, layout);
     if (on_delete == OnDelete::kNull) continue;
@@ -169,6 +196,7 @@ void write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDel
     apply_removals(database, group.removals, layout, on_delete);
   }
   write_parts(database, catalog, batch, on_delete);
+  return tally;
 }
 
 }  // namespace notestream::sinks

@@ -6,44 +6,11 @@
 #include "base/log.h"
 #include "proto/text.h"
 #include "sinks/documents_view.h"
+#include "sinks/fitting.h"
 #include "sinks/system_columns.h"
 #include "sinks/widening.h"
 
 namespace notestream::sinks {
-namespace {
-
-constexpr const char* kTables = "_notestream_tables";
-constexpr const char* kColumns = "_notestream_columns";
-constexpr const char* kDateEnding = "__date";
-
-WantedName column_name(std::string_view item, std::string ending = "") {
-  return {.stem = plain_name(item), .ending = std::move(ending), .origin = item};
-}
-
-void enter_column(Layout& layout, ItemColumn column) {
-  layout.by_key.emplace(column_key(column.item, column.is_mime), layout.columns.size());
-  layout.columns.push_back(std::move(column));
-}
-
-const ItemColumn& plain_column(const Layout& layout, std::string_view item) {
-  return layout.columns[layout.by_key.at(column_key(item, false))];
-}
-
-std::string optional_literal(const Database& database, const std::string& text) {
-  return text.empty() ? "NULL" : database.literal(text);
-}
-
-[[noreturn]] void throw_damaged(std::string_view table) {
-  throw Error("the records of table {} in {} and {} are damaged: restore them, or use a new target", table,
-              kTables, kColumns);
-}
-
-}  // namespace
-
-// No name holds a NUL.
-std::string column_key(std::string_view item, bool is_mime) {
-  return fold_name(item).append(is_mime ? 1 : 0, '\0');
-}
 
 void Catalog::require_right(const std::string& lack) const {
   if (change_tables_) return;
@@ -54,20 +21,7 @@ void Catalog::require_right(const std::string& lack) const {
 }
 
 void Catalog::create() {
-  database_.create_table({.name = kTables,
-                          .columns = {{.name = "form"},
-                                      {.name = "kind"},
-                                      {.name = "part", .storage = Storage::kInteger},
-                                      {.name = "table_name"}}});
-  database_.create_table({.name = kColumns,
-                          .columns = {{.name = "form"},
-                                      {.name = "item"},
-                                      {.name = "table_name"},
-                                      {.name = "column_name"},
-                                      {.name = "type"},
-                                      {.name = "date_column_name"},
-                                      {.name = "mime_table_name"},
-                                      {.name = "mime_column_name"}}});
+  create_records(database_);
   for (const Table& table :
        {deletions_table(), moves_table(), attachments_table(), unavailable_items_table()}) {
     database_.create_table(table);
@@ -82,121 +36,137 @@ void Catalog::update_view() {
   }
 }
 
-const Layout& Catalog::layout(const Place& place) const {
-  return layouts_.at({place.kind(), fold_name(place.form())});
+void Catalog::load() {
+  if (Mapping recorded = read_mapping(database_); !same_rules(database_, recorded, rules_->mapping())) {
+    rules_ = std::make_shared<Rules>(std::move(recorded));
+  }
+  layouts_ = read_layouts(database_);
+  for (Layout& layout : layouts_) layout.merged = rules_->form(layout.place(layout.forms.front())).merged;
+  index_layouts();
 }
 
-void Catalog::load() {
-  layouts_.clear();
-  std::map<std::string, std::pair<Layout*, std::size_t>, std::less<>> parts;
-  const auto read_table = [&](Row row) {
-    int number = Place::Kind_MIN;
-    while (kind_name(static_cast<Place::Kind>(number)) != row[1].text) {
-      if (++number > Place::Kind_MAX) throw_damaged(row[2].text);
-    }
-    const auto kind = static_cast<Place::Kind>(number);
-    Layout& layout = layouts_[{kind, fold_name(row[0].text)}];
-    layout.place.set_kind(kind);
-    layout.place.set_form(std::string(row[0].text));
-    parts.emplace(row[2].text, std::pair(&layout, layout.tables.size()));
-    layout.tables.emplace_back(row[2].text);
-  };
-  database_.query(
-      fmt::format("SELECT form, kind, table_name FROM {} ORDER BY part", database_.quote_table(kTables)),
-      std::vector(3, Storage::kText), read_table);
-
-  const auto read_column = [&](Row row) {
-    const auto part = parts.find(row[0].text);
-    const std::optional<Type> type = Type::parse(row[4].text);
-    if (part == parts.end() || !type) throw_damaged(row[0].text);
-    Layout& layout = *part->second.first;
-    enter_column(layout, {.item = std::string(row[1].text),
-                          .part = part->second.second,
-                          .name = std::string(row[2].text),
-                          .date_name = std::string(row[3].text),
-                          .type = *type});
-    if (row[6].null()) return;
-    const auto mime_part = parts.find(row[5].text);
-    if (mime_part == parts.end()) throw_damaged(row[0].text);
-    enter_column(layout, {.item = std::string(row[1].text),
-                          .part = mime_part->second.second,
-                          .name = std::string(row[6].text),
-                          .is_mime = true});
-  };
-  database_.query(
-      fmt::format("SELECT table_name, item, column_name, date_column_name, type, mime_table_name, "
-                  "mime_column_name FROM {}",
-                  database_.quote_table(kColumns)),
-      std::vector(7, Storage::kText), read_column);
+void Catalog::index_layouts() {
+  owners_.clear();
+  schema_names_.clear();
+  for (Layout& layout : layouts_) {
+    for (const std::string& form : layout.forms) owners_[key_of(layout.place(form))] = &layout;
+    for (const std::string& table : layout.tables) schema_names_.insert(fold_name(table));
+    for (const ItemColumn& column : layout.columns) schema_names_.insert(fold_name(column.index_name));
+  }
 }
 
 const Layout& Catalog::provide(const Place& place, const std::vector<Need>& needs) {
-  Layout& layout = layouts_[{place.kind(), fold_name(place.form())}];
-  if (layout.tables.empty()) layout.place = place;
+  Layout& layout = enter_place(place);
+  const std::string& form = *layout.find_form(place.form());
   std::vector<Need> missing;
   for (const Need& need : needs) {
-    const auto found = layout.by_key.find(column_key(need.item, need.is_mime));
-    if (found == layout.by_key.end()) {
+    ItemColumn* column = layout.find(form, need.item, need.is_mime);
+    if (column == nullptr) column = share_column(layout, form, need);
+    if (column == nullptr) {
       missing.push_back(need);
-      continue;
+    } else if (const Type wider = join(column->type, need.type); !column->pin && wider != column->type) {
+      require_right(fmt::format("column {}.{} must be widened from {} to {}", layout.tables[column->part],
+                                column->name, column->type.name(), wider.name()));
+      change_type(layout, *column, wider, std::nullopt);
     }
-    ItemColumn& column = layout.columns[found->second];
-    if (const Type wider = join(column.type, need.type); wider != column.type)
-      widen_item(layout, column, wider);
   }
-  if (layout.tables.empty() || !missing.empty()) add_items(layout, missing);
+  if (layout.tables.empty() || !missing.empty()) add_items(layout, form, missing);
   return layout;
 }
 
 bool Catalog::holds(const Place& place, const std::vector<Need>& needs) const {
-  const auto entry = layouts_.find({place.kind(), fold_name(place.form())});
-  if (entry == layouts_.end()) return false;
-  const Layout& layout = entry->second;
-  return std::ranges::all_of(needs, [&layout](const Need& need) {
-    const auto found = layout.by_key.find(column_key(need.item, need.is_mime));
-    if (found == layout.by_key.end()) return false;
-    const Type type = layout.columns[found->second].type;
-    return join(type, need.type) == type;
-  });
+  const auto owner = owners_.find(key_of(place));
+  return owner != owners_.end() && std::ranges::all_of(needs, [&](const Need& need) {
+           const ItemColumn* const column = owner->second->find(place.form(), need.item, need.is_mime);
+           return column != nullptr && (column->pin || join(column->type, need.type) == column->type);
+         });
 }
 
-void Catalog::add_items(Layout& layout, std::span<const Need> needs) {
+Layout& Catalog::enter_place(const Place& place) {
+  Layout*& layout = owners_[key_of(place)];
+  if (layout != nullptr) return *layout;
+  changed_ = true;
+  const Rules::Form& rule = rules_->form(place);
+  const auto shared =
+      !rule.merged ? layouts_.end() : std::ranges::find_if(layouts_, [&](const Layout& other) {
+        return rules_->form(other.place(other.forms.front())).table_key() == rule.table_key();
+      });
+  layout = shared == layouts_.end() ? &layouts_.emplace_back() : &*shared;
+  layout->kind = place.kind();
+  layout->merged = rule.merged;
+  layout->forms.push_back(place.form());
+  for (std::size_t part = 0; part < layout->tables.size(); ++part) {
+    record_table(database_, *layout, place.form(), part);
+  }
+  return *layout;
+}
+
+// The column that another of the merged forms has brought, or null.
+ItemColumn* Catalog::share_column(Layout& layout, const std::string& form, const Need& need) {
+  if (layout.forms.size() == 1 || need.is_mime) return nullptr;
+  const ItemColumn::Source source{.form = form, .item = std::string(need.item)};
+  const std::string key = rule_for(layout, source).key;
+  const auto shared = std::ranges::find_if(layout.columns, [&](const ItemColumn& column) {
+    return !column.is_mime && std::ranges::count(column.sources, form, &ItemColumn::Source::form) == 0 &&
+           rule_for(layout, column.sources.front()).key == key;
+  });
+  if (shared == layout.columns.end()) return nullptr;
+  changed_ = true;
+  layout.share(*shared, source);
+  record_column_again(database_, layout, *shared);
+  return &*shared;
+}
+
+Rules::Column Catalog::rule_for(const Layout& layout, const ItemColumn::Source& source) const {
+  return rules_->column(rules_->form(layout.place(source.form)), source.item);
+}
+
+void Catalog::add_items(Layout& layout, const std::string& form, std::span<const Need> needs) {
   changed_ = true;
   const std::size_t capacity = database_.limits().items_per_table;
-  const auto take = [&needs](std::size_t room) {
+  const auto take_fitting = [&](std::size_t used) {
+    std::size_t count = std::min(needs.size(), capacity - std::min(used, capacity));
     // A new item and its MIME go to the same table.
-    if (room > 0 && room < needs.size() && needs[room].is_mime && needs[room].item == needs[room - 1].item)
-      --room;
-    const auto taken = needs.first(std::min(room, needs.size()));
-    needs = needs.subspan(taken.size());
-    return taken;
+    if (count > 0 && count < needs.size() && needs[count].is_mime &&
+        needs[count].item == needs[count - 1].item)
+      --count;
+    return std::exchange(needs, needs.subspan(count)).first(count);
   };
+  const std::size_t first_new = layout.columns.size();
   if (!layout.tables.empty()) {
     const std::string& table = layout.tables.back();
     const auto used = static_cast<std::size_t>(
         std::ranges::count(layout.columns, layout.tables.size() - 1, &ItemColumn::part));
-    for (const Column& column :
-         enter_items(layout, take(capacity - std::min(used, capacity)), names_in(table))) {
+    for (const Column& column : enter_items(layout, form, take_fitting(used), names_in(table))) {
       require_right(
           fmt::format("table {} lacks the column {} {}", table, column.name, database_.column_type(column)));
       database_.add_column(table, column);
     }
   }
-  while (layout.tables.empty() || !needs.empty()) add_table(layout, take(capacity));
+  while (layout.tables.empty() || !needs.empty()) add_table(layout, form, take_fitting(0));
+
+  const auto added = std::span(layout.columns).subspan(first_new);
+  for (ItemColumn& column : added) {
+    if (!column.is_mime) {
+      update_index(layout, column);
+    } else if (const ItemColumn* const plain = layout.find(column.sources.front().form, column.item());
+               plain < added.data()) {
+      record_column_again(database_, layout, *plain);
+    }
+  }
+  record_columns(database_, layout, added);
 }
 
-void Catalog::add_table(Layout& layout, std::span<const Need> needs) {
-  Table table{.name = table_name(layout.place, layout.tables.size()),
-              .columns = system_columns(layout.place.kind())};
+void Catalog::add_table(Layout& layout, const std::string& form, std::span<const Need> needs) {
+  Table table{.name = claim_in_schema(wanted_table(layout, layout.tables.size())),
+              .columns = layout.leading_columns()};
   require_right(fmt::format("table {} is lacking", table.name));
   const std::string system_list = database_.column_list(table.columns);
   layout.tables.push_back(table.name);
-  std::ranges::move(enter_items(layout, needs, {}), std::back_inserter(table.columns));
+  std::ranges::move(enter_items(layout, form, needs, {}), std::back_inserter(table.columns));
   database_.create_table(table);
-  database_.execute(fmt::format("INSERT INTO {} (form, kind, part, table_name) VALUES ({}, '{}', {}, {})",
-                                database_.quote_table(kTables), database_.literal(layout.place.form()),
-                                kind_name(layout.place.kind()), layout.tables.size(),
-                                database_.literal(table.name)));
+  for (const std::string& member : layout.forms)
+    record_table(database_, layout, member, layout.tables.size() - 1);
   if (layout.tables.size() > 1) {
     database_.execute(fmt::format("INSERT INTO {0} ({1}) SELECT {1} FROM {2}",
                                   database_.quote_table(table.name), system_list,
@@ -206,54 +176,45 @@ void Catalog::add_table(Layout& layout, std::span<const Need> needs) {
   log::debug("created table {}", table.name);
 }
 
-// Names and records the items as part of the layout's last table, and returns the columns to create there.
-std::vector<Column> Catalog::enter_items(Layout& layout, std::span<const Need> needs, Names taken) {
-  const Names existing = taken;
+// Names the items as part of the layout's last table, and returns the columns to create there.
+std::vector<Column> Catalog::enter_items(Layout& layout, const std::string& form, std::span<const Need> needs,
+                                         const Names& existing) {
+  Names taken = reserved_names(layout);
+  taken.insert(existing.begin(), existing.end());
   // An item keeps a name of its own across all parts, so that they can be joined.
-  for (const ItemColumn& column : layout.columns) taken.insert(column.name);
-  taken.insert(database_.limits().reserved_columns.begin(), database_.limits().reserved_columns.end());
+  for (const ItemColumn& column : layout.columns) taken.insert(fold_name(column.name));
   std::vector<Column> created;
-  std::string records;
-  const std::size_t first_new = layout.columns.size();
   for (const Need& need : needs) {
-    WantedName wanted = column_name(need.item, need.is_mime ? "__mime" : "");
-    if (need.is_mime) wanted.stem = plain_column(layout, need.item).name;
-    const std::optional<ItemColumn> adopted = adopt(layout, need, existing);
-    ItemColumn column = adopted ? *adopted
-                                : ItemColumn{.item = std::string(need.item),
-                                             .part = layout.tables.size() - 1,
-                                             .name = claim_name(wanted, taken),
-                                             .type = need.type,
-                                             .is_mime = need.is_mime};
-    if (!adopted) created.push_back({.name = column.name, .storage = need.type.storage()});
-    if (column.type.has_date_column()) {
-      column.date_name = claim_name(column_name(need.item, kDateEnding), taken);
-      created.push_back({.name = column.date_name, .storage = Storage::kDate});
+    ItemColumn column{.sources = {{form, std::string(need.item)}},
+                      .part = layout.tables.size() - 1,
+                      .type = need.type,
+                      .is_mime = need.is_mime};
+    const Rules::Column rule = rule_for(layout, column.sources.front());
+    if (need.is_mime) column.sources = layout.find(form, need.item)->sources;
+    if (!need.is_mime) column.pin = rule.pin;
+    const bool usual = !need.is_mime && !rule.pin && rule.name.empty();
+    const std::optional<Type> adopted = usual ? adopt(layout, need, existing) : std::nullopt;
+    if (adopted) {
+      column.name = plain_name(need.item);
+      column.type = *adopted;
+    } else {
+      if (!existing.contains(fold_name(rule.name)) && !need.is_mime) taken.erase(fold_name(rule.name));
+      name_column(layout, column, taken);
     }
-    if (!need.is_mime) {
-      records += fmt::format("{}({}, {}, {}, {}, '{}', {})", records.empty() ? "" : ",",
-                             database_.literal(layout.place.form()), database_.literal(column.item),
-                             database_.literal(layout.tables.back()), database_.literal(column.name),
-                             column.type.name(), optional_literal(database_, column.date_name));
-    }
-    enter_column(layout, std::move(column));
-  }
-  if (!records.empty()) {
-    database_.execute(
-        fmt::format("INSERT INTO {} (form, item, table_name, column_name, type, date_column_name) VALUES {}",
-                    database_.quote_table(kColumns), records));
-  }
-  for (const ItemColumn& column : std::span(layout.columns).subspan(first_new)) {
-    if (column.is_mime) record_mime(layout, column);
+    name_companion(layout, column, taken);
+    const std::vector<Column> definitions = column.definitions();
+    created.insert(created.end(), definitions.begin() + (adopted ? 1 : 0), definitions.end());
+    layout.add(std::move(column));
   }
   return created;
 }
 
 // A column that a user has prepared for the item. One with values is the user's own, and they would be lost.
-std::optional<ItemColumn> Catalog::adopt(const Layout& layout, const Need& need, const Names& existing) {
+std::optional<Type> Catalog::adopt(const Layout& layout, const Need& need, const Names& existing) {
   const std::string name = plain_name(need.item);
-  if (need.is_mime || !existing.contains(name) ||
-      std::ranges::count(layout.columns, name, &ItemColumn::name) > 0) {
+  if (!existing.contains(fold_name(name)) ||
+      std::ranges::any_of(layout.columns,
+                          [&](const ItemColumn& column) { return same_name(column.name, name); })) {
     return std::nullopt;
   }
   const std::string& table = layout.tables.back();
@@ -262,75 +223,128 @@ std::optional<ItemColumn> Catalog::adopt(const Layout& layout, const Need& need,
        {need.type, join(need.type, {.element = Element::kText}),
         join(need.type, {.element = Element::kInstant}), Type{.element = need.type.element, .list = true}}) {
     if (database_.type_name(type.storage()) != declared) continue;
-    std::int64_t values = 0;
-    database_.query(
-        fmt::format("SELECT count({}) FROM {}", database_.quote(name), database_.quote_table(table)),
-        {Storage::kInteger}, [&values](Row row) { values = row[0].integer; });
-    if (values > 0) break;
+    if (has_rows(database_, table, database_.quote(name) + " IS NOT NULL")) break;
     log::info("using the existing column {}.{} for item {}", table, name, need.item);
-    return ItemColumn{
-        .item = std::string(need.item), .part = layout.tables.size() - 1, .name = name, .type = type};
+    return type;
   }
   return std::nullopt;
 }
 
-void Catalog::record_mime(const Layout& layout, const ItemColumn& mime) {
-  const ItemColumn& plain = plain_column(layout, mime.item);
-  database_.execute(fmt::format(
-      "UPDATE {} SET mime_table_name = {}, mime_column_name = {} WHERE table_name = {} AND column_name = {}",
-      database_.quote_table(kColumns), database_.literal(layout.tables[mime.part]),
-      database_.literal(mime.name), database_.literal(layout.tables[plain.part]),
-      database_.literal(plain.name)));
-}
-
-void Catalog::widen_item(const Layout& layout, ItemColumn& column, Type to) {
+void Catalog::change_type(const Layout& layout, ItemColumn& column, Type type,
+                          const std::optional<PinnedType>& pin) {
   changed_ = true;
   const std::string& table = layout.tables[column.part];
-  ItemColumn wider = column;
-  wider.type = to;
-  wider.date_name.clear();
-  if (to.has_date_column()) {
-    Names taken = names_in(table);
-    wider.date_name = claim_name(column_name(column.item, kDateEnding), taken);
+  ItemColumn next = column;
+  next.type = type;
+  next.pin = pin;
+  Names taken = names_in(table);
+  taken.merge(reserved_names(layout));
+  name_companion(layout, next, taken);
+  log::info("changing {}.{} from {} to {}", table, column.name, column.type_name(), next.type_name());
+  // The new type may need another kind of index, and not every dialect can change a column that has one.
+  if (!next.index_name.empty()) {
+    database_.drop_index(table, next.index_name);
+    schema_names_.erase(fold_name(std::exchange(next.index_name, {})));
   }
-  require_right(fmt::format("column {}.{} must be widened from {} to {}", table, column.name,
-                            column.type.name(), to.name()));
-  log::info("widening {}.{} from {} to {}", table, column.name, column.type.name(), to.name());
-  widen_column(database_, table, column, wider);
-  column = std::move(wider);
-  database_.execute(fmt::format(
-      "UPDATE {} SET type = '{}', date_column_name = {} WHERE table_name = {} AND column_name = {}",
-      database_.quote_table(kColumns), to.name(), optional_literal(database_, column.date_name),
-      database_.literal(table), database_.literal(column.name)));
+  rewrite_column(database_, table, column, next);
+  column = std::move(next);
+  update_index(layout, column);
+  record_column_again(database_, layout, column);
+}
+
+void Catalog::update_index(const Layout& layout, ItemColumn& column) {
+  const std::string& table = layout.tables[column.part];
+  const bool wanted = rule_for(layout, column.sources.front()).index;
+  if (!wanted && !column.index_name.empty())
+    database_.drop_index(table, std::exchange(column.index_name, {}));
+  if (!wanted || !column.index_name.empty()) return;
+  const std::string origin = table + '.' + column.name;
+  const std::string name =
+      claim_in_schema({.stem = plain_name(origin), .ending = "__index", .origin = origin});
+  if (!database_.create_index(table, name, column.definition())) {
+    log::warn("{} gets no index, which this database cannot have on {}: pin a type such as text(200)", origin,
+              column.type_name());
+    return;
+  }
+  column.index_name = name;
 }
 
 // From the database, since a user may have added columns.
 Catalog::Names Catalog::names_in(const std::string& table) {
-  const std::vector<std::string> names = database_.column_names(table);
-  return {names.begin(), names.end()};
+  Names names;
+  // A script's tables do not exist yet.
+  if (database_.recording() && !database_.name_taken(table)) return names;
+  for (const std::string& name : database_.column_names(table)) names.insert(fold_name(name));
+  return names;
+}
+
+// A name that the mapping gives waits for its item.
+Catalog::Names Catalog::reserved_names(const Layout& layout) const {
+  Names names(database_.limits().reserved_columns.begin(), database_.limits().reserved_columns.end());
+  for (const std::string& name : rules_->column_names(rules_->form(layout.place(layout.forms.front())))) {
+    names.insert(name);
+  }
+  return names;
 }
 
 std::string Catalog::claim_name(const WantedName& wanted, Names& taken) const {
-  return *taken
-              .insert(free_name(wanted, database_.limits().name_bytes,
-                                [&taken](const std::string& name) { return taken.contains(name); }))
-              .first;
+  std::string name = free_name(wanted, database_.limits().name_bytes, [&taken](const std::string& tried) {
+    return taken.contains(fold_name(tried));
+  });
+  taken.insert(fold_name(name));
+  return name;
 }
 
-std::string Catalog::table_name(const Place& place, std::size_t part) {
-  WantedName wanted{.stem = place.form().empty() ? "_no_form" : plain_name(place.form()),
-                    .origin = place.form()};
-  if (place.kind() != Place::DOCUMENT) wanted.ending = "__" + kind_name(place.kind());
-  if (part > 0) wanted.ending += fmt::format("__{}", part + 1);
-  const std::string_view reserved = database_.limits().reserved_table_prefix;
-  if (!reserved.empty() && (wanted.stem + '_').starts_with(reserved)) wanted.stem.insert(0, "form_");
-  // A table that a user dropped keeps its name, or two places would come to share it.
-  const auto recorded = [this](const std::string& name) {
-    return std::ranges::any_of(
-        layouts_, [&name](const auto& entry) { return std::ranges::count(entry.second.tables, name) > 0; });
+void Catalog::name_column(const Layout& layout, ItemColumn& column, Names& taken) const {
+  WantedName wanted{.stem = rule_for(layout, column.sources.front()).name, .origin = column.item()};
+  if (column.is_mime) {
+    wanted.stem = layout.find(column.sources.front().form, column.item())->name;
+    wanted.ending = "__mime";
+  } else if (wanted.stem.empty()) {
+    wanted.stem = plain_name(column.item());
+  }
+  column.name = claim_name(wanted, taken);
+}
+
+// Gives it the ITEM__date or ITEM__other that its type has, and no other.
+void Catalog::name_companion(const Layout& layout, ItemColumn& column, Names& taken) const {
+  const auto update = [&](std::string& name, bool wanted, const char* ending) {
+    if (!wanted) name.clear();
+    if (!wanted || !name.empty()) return;
+    const bool usual = rule_for(layout, column.sources.front()).name.empty();
+    name = claim_name(
+        {.stem = usual ? plain_name(column.item()) : column.name, .ending = ending, .origin = column.item()},
+        taken);
   };
-  return free_name(wanted, database_.limits().name_bytes,
-                   [&](const std::string& name) { return recorded(name) || database_.name_taken(name); });
+  update(column.date_name, !column.pin && column.type.has_date_column(), "__date");
+  update(column.other_name, column.pin && !fits_all(*column.pin), "__other");
+}
+
+WantedName Catalog::wanted_table(const Layout& layout, std::size_t part) const {
+  const std::string& form = layout.forms.front();
+  const Rules::Form& rule = rules_->form(layout.place(form));
+  WantedName wanted{.stem = rule.table, .ending = rule.ending, .origin = rule.table};
+  if (rule.table.empty()) {
+    wanted = {.stem = form.empty() ? "_no_form" : plain_name(form), .origin = form};
+    if (layout.kind != Place::DOCUMENT) wanted.ending = "__" + kind_name(layout.kind);
+    const std::string_view reserved = database_.limits().reserved_table_prefix;
+    if (!reserved.empty() && (wanted.stem + '_').starts_with(reserved)) wanted.stem.insert(0, "form_");
+  }
+  if (part > 0) wanted.ending += fmt::format("__{}", part + 1);
+  wanted.given = part == 0 && !rule.table.empty();
+  return wanted;
+}
+
+bool Catalog::name_in_use(const std::string& name) {
+  return schema_names_.contains(fold_name(name)) || database_.name_taken(name);
+}
+
+std::string Catalog::claim_in_schema(const WantedName& wanted) {
+  std::string name = free_name(wanted, database_.limits().name_bytes, [&](const std::string& tried) {
+    return name_in_use(tried) || (!wanted.given && rules_->names_table(tried));
+  });
+  schema_names_.insert(fold_name(name));
+  return name;
 }
 
 }  // namespace notestream::sinks

@@ -96,7 +96,7 @@ class PartWriter {
       for (const auto& entry : batch_.parts()) {
         if (!newest.contains(entry.first)) marked.push_back(entry.first);
       }
-      for (const auto& entry : catalog_.layouts()) look_up(entry.second.tables.front(), marked, "", newest);
+      for (const Layout& layout : catalog_.layouts()) look_up(layout.tables.front(), marked, "", newest);
     }
     for (const auto& [unid, version] : newest) {
       if (batch_.parts().at(unid).version == version) current_.push_back(unid);

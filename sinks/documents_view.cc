@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "sinks/rules.h"
 #include "sinks/system_columns.h"
 
 namespace notestream::sinks {
@@ -26,17 +27,17 @@ std::string union_of(std::vector<std::string> selects) {
 
 }  // namespace
 
-std::string documents_query(Database& database, const Catalog::Layouts& layouts) {
+std::string documents_query(Database& database, const Layouts& layouts) {
   std::vector<std::string> selects;
-  for (const auto& [key, layout] : layouts) {
+  for (const Layout& layout : layouts) {
     const std::string& table = layout.tables.front();
     // A user may have dropped it. In a script it may be still to come.
     if (!database.recording() && !database.name_taken(table)) continue;
     selects.push_back(fmt::format(
         "SELECT _unid, {} AS form, '{}' AS kind, {} AS table_name, _parent_unid, _created, _modified, "
         "_deleted_at, _version FROM {}",
-        database.literal(layout.place.form()), kind_name(layout.place.kind()), database.literal(table),
-        database.quote_table(table)));
+        layout.merged ? kFormColumn : database.literal(layout.forms.front()), kind_name(layout.kind),
+        database.literal(table), database.quote_table(table)));
   }
   if (selects.empty()) {
     selects.push_back(

@@ -13,7 +13,7 @@
 namespace notestream::sinks {
 
 // What an item's name says about its column.
-enum class ItemRole : std::uint8_t { kOrdinary, kAlwaysList, kBookkeeping, kParentReference };
+enum class ItemRole : std::uint8_t { kOrdinary, kAlwaysList, kBookkeeping, kParentReference, kLeftOut };
 ItemRole role_of(std::string_view item_name);
 
 // With U+FFFD for each NUL, which PostgreSQL refuses and at which SQLite's functions stop.

@@ -16,6 +16,7 @@ struct WantedName {
   std::string stem;
   std::string ending;       // Such as __conflict. It is never cut.
   std::string_view origin;  // The Notes name, from which a suffix is derived.
+  bool given = false;       // By the mapping, which keeps it from all others.
 };
 
 // The stem and its ending, with a suffix between them if the stem is empty or the name too long or taken.

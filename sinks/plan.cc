@@ -45,12 +45,15 @@ class Planner::Impl {
         catalog_(*database_),
         batch_(database_->limits(), options.on_delete) {
     database_->record_in(plan_.statements);
+    bool from_start = true;
     if (has_progress(*database_)) {
-      read_progress(*database_, options.source);
+      from_start = read_progress(*database_, options.source).bookmark.partitions.empty();
       catalog_.load();
     } else {
       create_target(*database_, catalog_, options.source);
     }
+    if (options.mapping) catalog_.take(*options.mapping, from_start);
+    batch_.follow(catalog_.rules());
     event_.set_operation(v1::CREATE);
   }
 
@@ -63,7 +66,8 @@ class Planner::Impl {
 
   Plan finish() {
     take_batch();
-    for (const Demand& demand : demands_) describe(catalog_.provide(demand.place, demand.needs()));
+    for (const Demand& demand : demands_) catalog_.provide(demand.place, demand.needs());
+    for (const Layout& layout : catalog_.layouts()) describe(layout);
     catalog_.update_view();
     if (catalog_.take_changed()) raise_catalog_version(*database_);
     return std::move(plan_);
@@ -81,15 +85,19 @@ class Planner::Impl {
   }
 
   void describe(const Layout& layout) {
-    plan_.tables.push_back({.place = layout.place, .table = layout.tables.front()});
+    for (const std::string& form : layout.forms) {
+      plan_.tables.push_back({.place = layout.place(form), .table = layout.tables.front()});
+    }
     for (const ItemColumn& column : layout.columns) {
       if (column.is_mime) continue;
-      plan_.columns.push_back({.place = layout.place,
-                               .item = column.item,
-                               .table = layout.tables[column.part],
-                               .column = column.name,
-                               .type = column.type.name(),
-                               .sql_type = database_->column_type({.storage = column.type.storage()})});
+      for (const auto& [form, item] : column.sources) {
+        plan_.columns.push_back({.place = layout.place(form),
+                                 .item = item,
+                                 .table = layout.tables[column.part],
+                                 .column = column.name,
+                                 .type = column.type_name(),
+                                 .sql_type = database_->column_type(column.definition())});
+      }
     }
   }
 

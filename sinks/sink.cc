@@ -54,6 +54,15 @@ class Sink::Impl {
         create_target(*database_, catalog_, options_.source);
       }
       progress_ = refresh();
+      if (options_.mapping) {
+        catalog_.take(*options_.mapping, options_.replays_all || progress_.bookmark.partitions.empty());
+      }
+      if (catalog_.take_changed()) {
+        raise_catalog_version(*database_);
+        loaded_catalog_ = ++progress_.catalog_version;
+      }
+      rules_ = catalog_.rules();
+      for (Batch& batch : batches_) batch.follow(rules_);
       target_id_ = read_target_id(*database_);
     });
   }
@@ -108,7 +117,7 @@ class Sink::Impl {
     transact([&] {
       refresh();
       include(deletions_table().name);
-      for (const auto& [key, layout] : catalog_.layouts()) include(layout.tables.front());
+      for (const Layout& layout : catalog_.layouts()) include(layout.tables.front());
     });
     return static_cast<std::uint64_t>(highest);
   }
@@ -116,14 +125,16 @@ class Sink::Impl {
   void for_each_live_row(const std::function<void(const Unid&, const Place&)>& visit) {
     transact([&] {
       refresh();
-      for (const auto& entry : catalog_.layouts()) {
-        const Layout& layout = entry.second;
-        database_->query(fmt::format("SELECT _unid FROM {} WHERE _deleted_at IS NULL",
-                                     database_->quote_table(layout.tables.front())),
-                         {Storage::kKey}, [&](Row row) {
-                           // A row with another key was put there by a user, and is no document.
-                           if (const auto unid = Unid::parse(row[0].text)) visit(*unid, layout.place);
-                         });
+      for (const Layout& layout : catalog_.layouts()) {
+        Place place = layout.place(layout.forms.front());
+        database_->query(
+            fmt::format("SELECT _unid, {} FROM {} WHERE _deleted_at IS NULL",
+                        layout.merged ? kFormColumn : "NULL", database_->quote_table(layout.tables.front())),
+            {Storage::kKey, Storage::kText}, [&](Row row) {
+              if (layout.merged) place.set_form(std::string(row[1].text));
+              // A row with another key was put there by a user, and is no document.
+              if (const auto unid = Unid::parse(row[0].text)) visit(*unid, place);
+            });
       }
     });
   }
@@ -162,6 +173,13 @@ class Sink::Impl {
     Progress stored = read_progress(*database_, options_.source);
     if (loaded_catalog_ != stored.catalog_version) catalog_.load();
     loaded_catalog_ = stored.catalog_version;
+    if (rules_ && rules_ != catalog_.rules()) {
+      // A sink that started again with its own mapping would undo the change.
+      if (!options_.mapping) throw Contention("another sink has changed the target's mapping");
+      throw Error(
+          "another sink has changed the target's mapping: start this one with the same mapping, or with "
+          "none");
+    }
     return stored;
   }
 
@@ -186,6 +204,7 @@ class Sink::Impl {
 
   Applied write(Batch& batch, const stream::Bookmark& end) {
     Progress next;
+    Applied counts = batch.counts();
     bool written = false;
     const auto attempt = [&](bool shared) {
       const Progress stored = refresh();
@@ -194,7 +213,7 @@ class Sink::Impl {
       const bool same_source =
           next.replica_id == stored.replica_id && next.bookmark.log_id == stored.bookmark.log_id;
       if (shared && !(same_source && can_write_in_parallel(catalog_, batch))) return;
-      write_batch(*database_, catalog_, batch, options_.on_delete);
+      counts.tally.add(write_batch(*database_, catalog_, batch, options_.on_delete));
       batch.others().write(*database_, options_.source, end.log_id);
       next.catalog_version = stored.catalog_version + (catalog_.take_changed() ? 1 : 0);
       write_progress(*database_, stored, next);
@@ -207,7 +226,6 @@ class Sink::Impl {
     loaded_catalog_ = next.catalog_version;
     progress_ = std::move(next);
     progress_.bookmark = end;
-    Applied counts = batch.counts();
     counts.tally.add(kDeadLetters, batch.others().dead_letters());
     batch.clear();
     return counts;
@@ -215,6 +233,7 @@ class Sink::Impl {
 
   SinkOptions options_;
   std::string target_id_;
+  std::shared_ptr<const Rules> rules_;  // By which the batches are filled.
   // Only the writing thread uses these four while a batch is being written.
   std::unique_ptr<Database> database_;
   Catalog catalog_;

@@ -13,7 +13,10 @@ void rewind(const Settings& settings, const stream::Position& position, const Ta
   const auto log = stream::open_log(settings.log);
   const stream::Bookmark wanted = log->locate(position, task);
   const std::string target = sinks::describe_target(settings.sink.url);
-  sinks::Sink sink(settings.sink);
+  // A mapping that takes something back in comes into effect only after the offsets have moved.
+  sinks::SinkOptions options = settings.sink;
+  options.mapping.reset();
+  sinks::Sink sink(options);
   const stream::Bookmark applied = sink.bookmark();
   try {
     // Offsets that were moved back would no longer show that the log has lost what the target holds.
@@ -45,6 +48,7 @@ void run(Call& call) {
     throw UsageError("say where to start with --from: beginning, an offset, partition:offset,... or a time");
   }
   rewind(settings, *settings.from, Task(call.stop));
+  call.settings.sink.replays_all = std::holds_alternative<stream::Position::Beginning>(settings.from->place);
   try {
     apply_command().run(call);
   } catch (const Stopped&) {

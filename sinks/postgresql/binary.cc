@@ -10,7 +10,9 @@
 #include "base/error.h"
 
 // All integers are big-endian. A timestamptz counts microseconds since 2000, a date days since 2000, and a
-// time microseconds since midnight. jsonb is a version byte and the text.
+// time microseconds since midnight. jsonb is a version byte and the text. A numeric is four 16-bit words (the
+// count of its digits, the power of the first, the sign and the scale) and then its digits, to the base
+// 10,000.
 namespace notestream::sinks::postgresql {
 namespace {
 
@@ -18,8 +20,10 @@ constexpr std::int64_t kMicrosPerHundredth = 10'000;
 constexpr std::int64_t kHundredthsPerDay = 8'640'000;
 constexpr std::int64_t kYear2000 = 10'957 * kHundredthsPerDay;
 constexpr char kJsonbVersion = 1;
-// The size and the widest fixed-size value.
-constexpr std::size_t kMaxFixedBytes = 12;
+// The size and the widest fixed-size value, or what a numeric takes beyond its text.
+constexpr std::size_t kMaxFixedBytes = 16;
+constexpr int kNumericDigit = 4;
+constexpr int kNumericNegative = 0x4000;
 
 template <typename T>
 char* put_raw(char* out, T value) {
@@ -38,6 +42,27 @@ char* put_sized64(char* out, std::int64_t value) {
   return put_raw(put32(out, sizeof value), htobe64(static_cast<std::uint64_t>(value)));
 }
 
+char* put_numeric(char* out, std::string_view text) {
+  const bool negative = text.starts_with('-');
+  if (negative) text.remove_prefix(1);
+  const auto whole = static_cast<int>(std::min(text.find('.'), text.size()));
+  const int scale = std::max(static_cast<int>(text.size()) - whole - 1, 0);
+  const int before = (whole + kNumericDigit - 1) / kNumericDigit;
+  const int count = before + ((scale + kNumericDigit - 1) / kNumericDigit);
+  out = put32(out, std::int64_t{2} * (4 + count));
+  for (const int word : {count, before - 1, negative ? kNumericNegative : 0, scale}) out = put16(out, word);
+  for (int i = 0, at = whole - (before * kNumericDigit); i < count; ++i) {
+    int digit = 0;
+    for (int place = 0; place < kNumericDigit; ++place, ++at) {
+      if (at == whole) ++at;
+      digit =
+          (10 * digit) + (at >= 0 && at < std::ssize(text) ? text[static_cast<std::size_t>(at)] - '0' : 0);
+    }
+    out = put16(out, digit);
+  }
+  return out;
+}
+
 char* put_value(char* out, const Value& value) {
   switch (value.storage) {
     case Storage::kNull:
@@ -52,13 +77,14 @@ char* put_value(char* out, const Value& value) {
       return put_sized64(out, value.integer * kMicrosPerHundredth);
     case Storage::kDate:
       return put32(put32(out, sizeof(std::int32_t)), (value.integer - kYear2000) / kHundredthsPerDay);
+    case Storage::kDecimal:
+      return put_numeric(out, value.text);
     case Storage::kBytes:
       return put32(out, std::ssize(value.text));
     case Storage::kJson:
       out = put_raw(put32(out, std::ssize(value.text) + 1), kJsonbVersion);
       break;
     case Storage::kKey:
-    case Storage::kDecimal:
     case Storage::kText:
       out = put32(out, std::ssize(value.text));
       break;
@@ -78,6 +104,24 @@ T get_raw(std::string_view bytes) {
   return value;
 }
 
+void read_numeric(std::string_view bytes, std::string& out) {
+  const auto word = [bytes](int index) {
+    const std::size_t at = std::min(2 * static_cast<std::size_t>(index), bytes.size());
+    return static_cast<std::int16_t>(be16toh(get_raw<std::uint16_t>(bytes.substr(at, 2))));
+  };
+  const auto digit = [&](int power) {
+    const int index = word(1) - power;
+    return index >= 0 && index < word(0) ? word(4 + index) : 0;
+  };
+  const int top = std::max<int>(word(1), 0);
+  out = fmt::format("{}{}", word(2) == kNumericNegative ? "-" : "", digit(top));
+  for (int power = top - 1; power >= 0; --power) out += fmt::format("{:04}", digit(power));
+  const std::size_t size = out.size() + static_cast<std::size_t>(word(3) > 0 ? word(3) + 1 : 0);
+  out += '.';
+  for (int power = -1; out.size() < size; --power) out += fmt::format("{:04}", digit(power));
+  out.resize(size);
+}
+
 }  // namespace
 
 SqlType sql_type(Storage storage) {
@@ -94,6 +138,8 @@ SqlType sql_type(Storage storage) {
       return {.name = "date", .oid = 1082};
     case Storage::kTime:
       return {.name = "time", .oid = 1083};
+    case Storage::kDecimal:
+      return {.name = "numeric", .oid = 1700};
     case Storage::kJson:
       return {.name = "jsonb", .oid = 3802};
     case Storage::kBytes:
@@ -133,7 +179,11 @@ char* CopyBuffer::make_room(std::size_t bytes) {
   return &buffer_[size_];
 }
 
-Value decode(std::string_view bytes, Storage storage) {
+Value decode(std::string_view bytes, Storage storage, std::string& scratch) {
+  if (storage == Storage::kDecimal) {
+    read_numeric(bytes, scratch);
+    return {.storage = storage, .text = scratch};
+  }
   if (storage == Storage::kKey || storage == Storage::kText) return Value::of(bytes);
   if (storage == Storage::kBytes) return {.storage = storage, .text = bytes};
   if (storage == Storage::kJson) return {.storage = storage, .text = bytes.substr(bytes.empty() ? 0 : 1)};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -37,7 +38,7 @@ class CopyBuffer {
   std::size_t size_ = 0;
 };
 
-// Throws Error unless `bytes` can be a value of that type.
-Value decode(std::string_view bytes, Storage storage);
+// Throws Error unless `bytes` can be a value of that type. The result can point into `scratch`.
+Value decode(std::string_view bytes, Storage storage, std::string& scratch);
 
 }  // namespace notestream::sinks::postgresql

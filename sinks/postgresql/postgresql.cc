@@ -17,6 +17,7 @@ constexpr std::size_t kNameBytes = 63;
 // Up to here, one INSERT with parameters is quicker than making a table to COPY into.
 constexpr std::size_t kMaxInlineValues = 2000;
 constexpr std::size_t kSendBytes = std::size_t{64} << 10U;
+constexpr int kLongestOrderedText = 850;
 constexpr unsigned kLongestCopyPause = 64;
 
 class Postgresql final : public Database {
@@ -75,12 +76,13 @@ class Postgresql final : public Database {
   void fetch(const std::string& sql, const std::vector<Storage>& types,
              const std::function<void(Row)>& visit) override {
     std::vector<Value> row(types.size());
+    std::vector<std::string> scratch(types.size());
     connection_->query(sql, [&](const PGresult* result) {
       for (std::size_t i = 0; i < row.size(); ++i) {
         const auto column = static_cast<int>(i);
         const std::string_view bytes(PQgetvalue(result, 0, column),
                                      static_cast<std::size_t>(PQgetlength(result, 0, column)));
-        row[i] = PQgetisnull(result, 0, column) != 0 ? Value{} : decode(bytes, types[i]);
+        row[i] = PQgetisnull(result, 0, column) != 0 ? Value{} : decode(bytes, types[i], scratch[i]);
       }
       visit(row);
     });
@@ -152,7 +154,17 @@ class Postgresql final : public Database {
                     "ALTER TABLE {0} ALTER COLUMN {1} TYPE {2} USING CASE WHEN {1} IS NOT NULL THEN "
                     "pg_temp.widened(_unid) END;"
                     "DROP FUNCTION pg_temp.widened",
-                    quote_table(table), quote(column.name), type_name(column.storage), literal(lookup)));
+                    quote_table(table), quote(column.name), column_type(column), literal(lookup)));
+  }
+
+  // A B-tree refuses a row whose value has more than 2,700 bytes.
+  bool create_index(const std::string& table, const std::string& index, const Column& column) override {
+    const bool is_long =
+        column.storage == Storage::kText && (column.size == 0 || column.size > kLongestOrderedText);
+    if (!is_long && column.storage != Storage::kJson) return Database::create_index(table, index, column);
+    execute(fmt::format("CREATE INDEX {} ON {} USING {} ({})", quote(index), quote_table(table),
+                        is_long ? "hash" : "gin", quote(column.name)));
+    return true;
   }
 
   std::string_view type_name(Storage storage) const override { return sql_type(storage).name; }

@@ -101,7 +101,7 @@ class Sqlite final : public Database {
 
   bool name_taken(const std::string& name) override {
     bool taken = false;
-    query("SELECT 1 FROM sqlite_master WHERE lower(name) = " + literal(name), {},
+    query("SELECT 1 FROM sqlite_master WHERE name = " + literal(name) + " COLLATE NOCASE", {},
           [&taken](Row) { taken = true; });
     return taken;
   }
@@ -146,6 +146,11 @@ class Sqlite final : public Database {
     if (storage == Storage::kInteger) return "INTEGER";
     if (storage == Storage::kBytes) return "BLOB";
     return storage == Storage::kNumber ? "REAL" : "TEXT";
+  }
+
+  // Any column but one of text would round a decimal to a double.
+  std::string column_type(const Column& column) const override {
+    return std::string(type_name(column.storage));
   }
 
  private:
@@ -254,7 +259,7 @@ class Sqlite final : public Database {
     const auto* const bytes = reinterpret_cast<const char*>(sqlite3_column_text(statement, index));
     const std::string_view text(bytes, static_cast<std::size_t>(sqlite3_column_bytes(statement, index)));
     if (storage == Storage::kKey || storage == Storage::kText || storage == Storage::kJson ||
-        storage == Storage::kBytes) {
+        storage == Storage::kBytes || storage == Storage::kDecimal) {
       return {.storage = storage, .text = text};
     }
     if (storage == Storage::kNumber && text == "nan") return Value::of(std::nan(""));

@@ -36,7 +36,7 @@ std::string final_error(const sinks::SinkOptions& options) {
 }
 
 // Documents that are saved with values of any type, change form, are deleted and come back.
-Events random_history(std::mt19937& random) {
+Events random_history(std::mt19937& random, const Names& forms = {"A", "a", "B"}) {
   const std::vector<Item> pool{number("", 0.1),
                                number("", -1e21),
                                numbers("", {1, 1e-7}),
@@ -50,7 +50,6 @@ Events random_history(std::mt19937& random) {
                                time("", kCreatedAt),
                                time("", "04:05:06.07"),
                                times("", {"1999-12-31", kCreatedAt})};
-  const Names forms{"A", "a", "B"};
   std::map<int, Names> places;
   Events events;
   for (std::uint64_t version = 1; version <= 16; ++version) {
@@ -145,27 +144,56 @@ SQL_TEST_CASE("A bulk replay repairs rows and never ages them") {
         Table{{"new", "3000"}, {"old", "1000"}});
 }
 
-SQL_TEST_CASE("Order, batching and repeats give the same tables") {
-  sql.on_delete = GENERATE(OnDelete::kNull, OnDelete::kDelete, OnDelete::kKeep);
-  const unsigned seed = GENERATE(range(0U, 5U)) + (10 * static_cast<unsigned>(sql.on_delete));
-  CAPTURE(seed);
-  std::mt19937 random(seed);
-  Events events = random_history(random);
-  sql.apply(events);
-  CHECK(sql->rows("SELECT _unid, name, content FROM _attachments ORDER BY 1, 2") ==
-        files_after(events, sql.on_delete));
-  CHECK(sql->cell("SELECT count(*) - count(DISTINCT _unid) FROM _documents") == "0");
-
+std::map<std::string, Table> dump_after_shuffle(const Fixture& sql, Events events, std::mt19937& random) {
   for (int i = 0; i < 5; ++i) events.push_back(events[random() % events.size()]);
   std::ranges::shuffle(events, random);
-  const Fixture shuffled = sql.another();
-  Sink sink(shuffled.options());
+  Sink sink(sql.options());
   for (auto first = events.begin(); first != events.end();) {
     const auto last = std::ranges::next(first, 1 + static_cast<int>(random() % 3), events.end());
     drain(sink, Events(first, last));
     first = last;
   }
-  CHECK(shuffled.dump() == sql.dump());
+  return sql.dump();
+}
+
+SQL_TEST_CASE("Order, batching and repeats give the same tables") {
+  sql.on_delete = GENERATE(OnDelete::kNull, OnDelete::kDelete, OnDelete::kKeep);
+  const unsigned seed = GENERATE(range(0U, 5U)) + (10 * static_cast<unsigned>(sql.on_delete));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  const Events events = random_history(random);
+  sql.apply(events);
+  CHECK(sql->rows("SELECT _unid, name, content FROM _attachments ORDER BY 1, 2") ==
+        files_after(events, sql.on_delete));
+  CHECK(sql->cell("SELECT count(*) - count(DISTINCT _unid) FROM _documents") == "0");
+
+  CHECK(dump_after_shuffle(sql.another(), events, random) == sql.dump());
+}
+
+SQL_TEST_CASE("Order, batching and repeats give the same tables under a mapping") {
+  sql.on_delete = GENERATE(OnDelete::kNull, OnDelete::kDelete, OnDelete::kKeep);
+  const unsigned seed = GENERATE(range(0U, 4U)) + (10 * static_cast<unsigned>(sql.on_delete));
+  CAPTURE(seed);
+  std::mt19937 random(seed);
+  const auto type = &sinks::PinnedType::parse;
+  sinks::Mapping mapping{
+      .forms = {{.table = "ab",
+                 .items = {{.item = "W", .type = type("decimal(4,1)")}, {.item = "X", .column = "shared"}}},
+                {.table = "ab", .items = {{.item = "Y", .column = "shared"}, {.item = "Z", .keep = false}}},
+                {.items = {{.item = "W", .type = type("text(3)")},
+                           {.item = "X", .type = type("date"), .index = true}}},
+                {.keep = false}}};
+  const Names forms{"A", "B", "C", "D"};
+  for (std::size_t i = 0; i < forms.size(); ++i) mapping.forms[i].place.set_form(forms[i]);
+  const Fixture shuffled = sql.another();
+  for (sinks::SinkOptions options : {sql.options(), shuffled.options()}) {
+    options.mapping = mapping;
+    const Sink recording(options);
+  }
+  const Events events = random_history(random, forms);
+  sql.apply(events);
+  CHECK(sql->cell("SELECT count(*) - count(DISTINCT _unid) FROM _documents") == "0");
+  CHECK(dump_after_shuffle(shuffled, events, random) == sql.dump());
 }
 
 SQL_TEST_CASE("Rows, columns and offsets are committed together or not at all") {
