@@ -298,6 +298,7 @@ class SqlServer final : public Database {
 
   JsonRows json_for(const Table& table) const {
     std::vector<std::string> types;
+    types.reserve(table.columns.size());
     for (const Column& column : table.columns) {
       // Text is read at any length, since OPENJSON would silently cut it to a size.
       types.emplace_back(column.storage == Storage::kDecimal ? column_type(column)
