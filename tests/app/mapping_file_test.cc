@@ -217,5 +217,55 @@ TEST_CASE("a wrong mapping stops a run before anything is created") {
   CHECK_FALSE(exists(space->folder / ".notestream"));
 }
 
+std::unique_ptr<Workspace> analyzed_shop(const Arguments& options) {
+  auto space = Workspace::create();
+  std::string documents;
+  int id = 0;
+  for (const char* form : {"Order", "Order", "Offer", "=Scratch"}) {
+    documents += fmt::format(
+        "<document form='{0}'><noteinfo unid='{1:032}'/><item name='Total'><number>{1}</number></item>"
+        "<item name='Note'><text>same</text></item></document>",
+        form, ++id);
+  }
+  write_file(space->folder / "shop.xml", "<database>" + documents + "</database>");
+  Arguments arguments{"analyze", "shop.xml"};
+  arguments.insert(arguments.end(), options.begin(), options.end());
+  REQUIRE(Process(program(arguments), space->folder.path()).wait().status == 0);
+  return space;
+}
+
+TEST_CASE("what analyze writes is a mapping that changes nothing") {
+  const std::string file = GENERATE("map.xlsx", "map.csv");
+  CHECK(rules_in(analyzed_shop({"--out", file})->folder / file).empty());
+}
+
+TEST_CASE("a workbook from analyze leaves constant items out of a sync") {
+  const auto space = analyzed_shop({"--out", "map.xlsx", "--drop-constant"});
+  REQUIRE(space->run({"sync", "shop.xml", "--mapping", "map.xlsx"}).changes() == "4 0 0");
+  CHECK(space->sql->column("SELECT table_name FROM _notestream_columns WHERE item = 'Note' ORDER BY 1") ==
+        Cells{"offer", "scratch"});
+}
+
+TEST_CASE("an analysis, once edited, decides the tables of a sync") {
+  const auto space = analyzed_shop({"--out", "map.csv"});
+  std::string text = read_file(space->folder / "map.csv");
+  const auto edit = [&text](std::string_view from, std::string_view to) {
+    REQUIRE_THAT(text, Contains(std::string(from)));
+    text.replace(text.find(from), from.size(), to);
+  };
+  edit("Scratch,document,,yes,", "Scratch,document,,no,");
+  for (const std::string form : {"Order", "Offer"}) {
+    edit(form + ",document,,yes," + sinks::plain_name(form), form + ",document,,yes,deals");
+    edit(form + ",document,Total,yes,,total,", form + ",document,Total,yes,,amount,integer");
+    edit(form + ",document,Note,yes", form + ",document,Note,no");
+  }
+  write_file(space->folder / "map.csv", text);
+  REQUIRE(space->run({"sync", "shop.xml", "--mapping", "map.csv"}).status == 0);
+  CHECK(space->sql->tables() == Arguments{"deals"});
+  CHECK_THAT(space->sql->columns("deals"), !Catch::VectorContains(std::string("note")));
+  CHECK(space->sql->column("SELECT amount FROM deals WHERE typeof(amount) = 'integer' ORDER BY 1") ==
+        Cells{"1", "2", "3"});
+}
+
 }  // namespace
 }  // namespace notestream::testing
