@@ -325,8 +325,7 @@ WantedName Catalog::wanted_table(const Layout& layout, std::size_t part) const {
   const Rules::Form& rule = rules_->form(layout.place(form));
   WantedName wanted{.stem = rule.table, .ending = rule.ending, .origin = rule.table};
   if (rule.table.empty()) {
-    wanted = {.stem = form.empty() ? "_no_form" : plain_name(form), .origin = form};
-    if (layout.kind != Place::DOCUMENT) wanted.ending = "__" + kind_name(layout.kind);
+    wanted = usual_table_name(layout.kind, form);
     const std::string_view reserved = database_.limits().reserved_table_prefix;
     if (!reserved.empty() && (wanted.stem + '_').starts_with(reserved)) wanted.stem.insert(0, "form_");
   }

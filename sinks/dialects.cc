@@ -36,8 +36,10 @@ const Dialect& dialect_of(std::string_view url) {
   }
   // Anything past the first word could be a password.
   const std::string_view start = url.substr(0, url.find_first_of(":=@ "));
-  throw UsageError("unknown kind of target '{}': write sqlite:FILE or postgresql://USER@HOST:PORT/DATABASE",
-                   start);
+  throw UsageError(
+      "unknown kind of target '{}': write sqlite:FILE, or postgresql://, sqlserver:// or mysql:// and "
+      "USER@HOST:PORT/DATABASE",
+      start);
 }
 
 std::string describe_valid(const std::string& url) {

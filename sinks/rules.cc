@@ -32,6 +32,12 @@ PlaceKey key_of(const Place& place) { return {place.kind(), fold_name(place.form
 
 std::string kind_name(Place::Kind kind) { return fold_name(Place::Kind_Name(kind)); }
 
+WantedName usual_table_name(Place::Kind kind, std::string_view form) {
+  return {.stem = form.empty() ? "_no_form" : plain_name(form),
+          .ending = kind == Place::DOCUMENT ? "" : "__" + kind_name(kind),
+          .origin = form};
+}
+
 std::string Rules::Form::table_key() const { return fold_name(table + ending); }
 
 Rules::Rules(Mapping mapping) : mapping_(std::move(mapping)) {

@@ -9,6 +9,7 @@
 
 #include "proto/event.h"
 #include "sinks/mapping.h"
+#include "sinks/names.h"
 
 namespace notestream::sinks {
 
@@ -16,6 +17,8 @@ namespace notestream::sinks {
 using PlaceKey = std::pair<Place::Kind, std::string>;
 PlaceKey key_of(const Place& place);
 std::string kind_name(Place::Kind kind);
+// The result points into `form`.
+WantedName usual_table_name(Place::Kind kind, std::string_view form);
 
 // A mapping, with what follows from it spelt out: for conflicts and profiles, and among merged forms.
 class Rules {

@@ -49,10 +49,7 @@ bool is_usual(const std::string& name, const sinks::WantedName& wanted) {
 }
 
 bool is_usual_table(const std::string& name, const Place& place) {
-  return is_usual(name,
-                  {.stem = place.form().empty() ? "_no_form" : sinks::plain_name(place.form()),
-                   .ending = place.kind() == Place::DOCUMENT ? "" : "__" + sinks::kind_name(place.kind()),
-                   .origin = place.form()});
+  return is_usual(name, sinks::usual_table_name(place.kind(), place.form()));
 }
 
 bool is_usual_column(const ItemRule& rule) {

@@ -183,6 +183,38 @@ TEST_CASE("analyze keeps a mapping's rules, also of what no document has") {
                                                 Contains("\nMemo,document,,no,"));
 }
 
+TEST_CASE("With --all-text, analyze and sync give text columns but for pinned types") {
+  const auto workspace = Workspace::create();
+  Documents documents = orders();
+  add_item(documents.all[0], "Count", Item::NUMBER).add_numbers(3);
+  write_dxl(workspace->folder / "shop.dxl", documents.all);
+  write_file(workspace->folder / "pins.csv", "Form,Item,Pin type\nOrder,Count,integer\n");
+  CHECK_THAT(
+      workspace->run({"analyze", "shop.dxl", "--all-text", "--mapping", "pins.csv"}).out,
+      Contains(R"("column":"total","type":"text")") && Contains(R"("column":"count","type":"integer")"));
+  REQUIRE(workspace->run({"sync", "shop.dxl", "--all-text", "--mapping", "pins.csv"}).status == 0);
+  CHECK(workspace->sql->cell(R"(SELECT typeof(total) || typeof(count) FROM "order" WHERE count = 3)") ==
+        "textinteger");
+}
+
+TEST_CASE("With --design-columns, fields and forms without documents get columns") {
+  const auto workspace = Workspace::create();
+  write_dxl(workspace->folder / "shop.dxl", orders().all);
+  CHECK_THAT(workspace->run({"analyze", "shop.dxl", "--design-columns"}).err, Contains("adds nothing"));
+
+  std::string dxl = read_file(workspace->folder / "shop.dxl");
+  dxl.insert(dxl.rfind("</database>"),
+             "<form name='Offer'><body><richtext><par><field type='number' kind='editable' name='Price'/>"
+             "<field type='text' kind='editable' name='Margin'/></par></richtext></body></form>");
+  write_file(workspace->folder / "shop.dxl", dxl);
+  REQUIRE(workspace->run({"analyze", "shop.dxl", "--design-columns", "--out", "shop.csv"}).status == 0);
+  CHECK_THAT(read_file(workspace->folder / "shop.csv"),
+             Contains("\nOffer,document,Price,yes,,price,,no,number,0,"));
+  REQUIRE(workspace->run({"sync", "shop.dxl", "--design-columns", "--exclude-item", "margin"}).status == 0);
+  CHECK_THAT(workspace->sql->columns("offer"),
+             Catch::VectorContains(std::string("price")) && !Catch::VectorContains(std::string("margin")));
+}
+
 TEST_CASE("Dropping constant items loses nothing that tells documents apart") {
   Documents documents;
   sinks::Plan plan;
