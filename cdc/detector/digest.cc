@@ -44,10 +44,10 @@ void Digest::hash_items(const Document& document) {
       continue;
     }
     items_.push_back(
-        {name, static_cast<std::uint32_t>(XXH3_64bits(&bytes_[start], input.CurrentPosition() - start))});
+        {name, start,
+         static_cast<std::uint32_t>(XXH3_64bits(&bytes_[start], input.CurrentPosition() - start))});
   }
-  if (!std::ranges::is_sorted(items_, {}, &Named::name))
-    std::stable_sort(items_.begin(), items_.end(), [](Named a, Named b) { return a.name < b.name; });
+  std::ranges::sort(items_, {}, [](const Named& item) { return std::pair(item.name, item.start); });
   std::size_t kept = 0;
   for (const Named item : items_) {
     if (kept > 0 && items_[kept - 1].name == item.name) {

@@ -31,6 +31,7 @@ class Digest {
 
   struct Named {
     std::uint32_t name;
+    int start;  // Keeps the items of one name in order.
     std::uint32_t hash;
   };
   std::vector<Named> items_;  // Sorted by name, one for each.
