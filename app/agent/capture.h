@@ -21,6 +21,7 @@ class Capture {
   void follow(const std::stop_token& stop, const std::function<void()>& after_success = {});
   // Sends everything again. With a sink, also removes its surplus rows and points it at the new events.
   void resync(sinks::Sink* sink);
+  void repair(const cdc::TargetContents& target) { detector_.repair(target, activity_.captured); }
 
  private:
   const Settings& settings_;

@@ -61,6 +61,13 @@ class Detector::Run : private Visitor {
     return bookmark_of(head_.log());
   }
 
+  void prepare_repair(const TargetContents& target) {
+    align();
+    check_replica();
+    cdc::prepare_repair(ledger_, target, task_);
+    provisional_cursor_.reset();
+  }
+
   void execute() {
     const auto& checked = detector_.log_checked_at_;
     const bool check_due = !writer_ || !checked || steady_clock::now() - *checked > kLogCheckInterval;
@@ -394,6 +401,12 @@ stream::Bookmark Detector::resync(const TargetContents& target, Outcome& outcome
   stream::Bookmark start = run.prepare_resync(target);
   run.execute();
   return start;
+}
+
+void Detector::repair(const TargetContents& target, Outcome& outcome) {
+  Run run(*this, outcome);
+  run.prepare_repair(target);
+  run.execute();
 }
 
 std::optional<Instant> since_timestamp(const state::Ledger& ledger) {

@@ -49,6 +49,9 @@ class Detector {
   // database than before. Returns the place in the log from which the target must go on.
   stream::Bookmark resync(const TargetContents& target, Outcome& outcome);
 
+  // A run that also sends again the documents of these rows, or their deletions.
+  void repair(const TargetContents& target, Outcome& outcome);
+
  private:
   class Run;
   void run_agent(Outcome& outcome);

@@ -140,10 +140,16 @@ void align_with_log(state::Ledger& ledger, stream::Log& log, const stream::Bookm
 
 void prepare_resync(state::Ledger& ledger, const TargetContents& target, const Task& task) {
   state::Head& head = ledger.head();
-  head.set_distrust("a resync was asked for");
   raise_version(head, target.highest_version);
   head.set_resend_below(head.last_version() + 1);
   head.clear_since_request();
+  prepare_repair(ledger, target, task);
+}
+
+void prepare_repair(state::Ledger& ledger, const TargetContents& target, const Task& task) {
+  state::Head& head = ledger.head();
+  head.set_distrust("a resync or a repair was asked for");
+  raise_version(head, target.highest_version);
 
   state::Entry entry;
   const auto enter = [&](const Unid& unid, const Place& place) {

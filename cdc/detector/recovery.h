@@ -27,14 +27,16 @@ enum class Purpose : std::uint8_t { kRun, kResync };
 void align_with_log(state::Ledger& ledger, stream::Log& log, const stream::Bookmark& end, Purpose purpose,
                     const Task& task);
 
-// What a SQL target holds, for a resync.
+// What a SQL target holds: for a resync every live row, and for a repair those that differ.
 struct TargetContents {
   std::uint64_t highest_version = 0;
   std::string replica_id;
   std::function<void(const std::function<void(const Unid&, const Place&)>&)> for_each_live_row;
 };
 
-// Makes every live document due, and every live row of the target due to be overwritten or deleted.
+// Makes each of the rows due to be overwritten or deleted.
+void prepare_repair(state::Ledger& ledger, const TargetContents& target, const Task& task);
+// The same, and makes every live document due.
 void prepare_resync(state::Ledger& ledger, const TargetContents& target, const Task& task);
 
 }  // namespace notestream::cdc

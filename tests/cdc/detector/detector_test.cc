@@ -335,6 +335,27 @@ TEST_CASE("a lost ledger catches up from the log, and sends only what changed") 
   CHECK(rig.consumed() == rig.expected());
 }
 
+TEST_CASE(
+    "a repair sends exactly the named documents, above the target's version, and deletes surplus rows") {
+  Rig rig(6);
+  rig.run();
+  Place place;
+  place.set_form("Stray");
+  const auto rows = [&](const auto& visit) {
+    visit(rig.unid(2), place);
+    visit(rig.unid(77), place);
+  };
+  rig.detector().repair({.highest_version = 500, .for_each_live_row = rows}, rig.outcome);
+  const std::vector<Event> events = rig.run();
+  REQUIRE(events.size() == 2);
+  CHECK(events[0].document().unid() == rig.unid(2).text());
+  CHECK(events[0].version() > 500);
+  CHECK(events[0].former_places(0).form() == "Stray");
+  CHECK(events[1].operation() == v1::DELETE);
+  CHECK(events[1].document().place().form() == "Stray");
+  CHECK(rig.consumed() == rig.expected());
+}
+
 TEST_CASE("a new log gets every live document") {
   Rig rig(6);
   rig.run();
