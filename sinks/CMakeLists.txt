@@ -1,4 +1,6 @@
 find_package(ICU REQUIRED COMPONENTS uc)
+find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(ODBC REQUIRED)
 find_package(PostgreSQL REQUIRED)
 find_package(SQLite3 REQUIRED)
@@ -9,5 +11,5 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 folder_library(sinks)
 target_link_libraries(notestream_sinks PUBLIC notestream_stream
   PRIVATE ICU::uc PkgConfig::xxhash PostgreSQL::PostgreSQL SQLite::SQLite3 Threads::Threads)
-target_link_libraries(notestream_sinks PRIVATE ODBC::ODBC)
+target_link_libraries(notestream_sinks PRIVATE nlohmann_json::nlohmann_json ODBC::ODBC OpenSSL::Crypto)
 target_link_libraries(notestream_sinks PRIVATE CURL::libcurl PkgConfig::mariadb)

@@ -26,8 +26,8 @@ struct Difference {
   std::optional<std::string> in_sql;
 };
 
-// Compares documents with what a target's tables really hold, under the mapping that it records. It only reads,
-// takes no lock that holds up a sink, and its memory does not grow with the documents. For one thread.
+// Compares documents with what a target's tables really hold, under the mapping that it records. It only
+// reads, takes no lock that holds up a sink, and its memory does not grow with the documents. For one thread.
 class Audit {
  public:
   using Report = std::function<void(const Difference&)>;
@@ -41,6 +41,7 @@ class Audit {
   bool add(Document& document);
   void flush();
   // Every live row, but for those of continuation tables. The caller knows which of them are surplus.
+  // `visit` may call only same_table().
   void for_each_live_row(const std::function<void(const Unid&, const Place&)>& visit, const Task& task);
   // The same, for one UNID.
   std::vector<Place> live_places(const Unid& unid);

@@ -34,6 +34,12 @@ class Catalog {
   // Of a place that has its tables. Layout::find() then gives an item's column.
   const Layout& layout(const Place& place) const { return *owners_.at(key_of(place)); }
 
+  // Null for a place that has none.
+  const Layout* find_layout(const Place& place) const {
+    const auto owner = owners_.find(key_of(place));
+    return owner == owners_.end() ? nullptr : owner->second;
+  }
+
   // The same object for as long as the mapping is the same. A Batch must be filled by these.
   const std::shared_ptr<const Rules>& rules() const { return rules_; }
   // Records the mapping and makes the tables follow it, or throws Error before it changes anything. What was

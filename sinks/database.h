@@ -64,6 +64,20 @@ enum class Access : std::uint8_t {
   kOffline,  // Connects to nothing, and every query gives no rows. Only for record_in().
 };
 
+// What `decode` makes of a cell. If it refuses and the reader is `tolerant`, the cell is `shown`, as kBytes.
+template <typename Decode>
+Value decode_cell(bool tolerant, std::string_view shown, const Decode& decode) {
+  try {
+    return decode();
+  } catch (const TransientError&) {
+    throw;
+  } catch (const Error&) {
+    if (!tolerant) throw;
+    return {.storage = Storage::kBytes, .text = shown};
+  }
+}
+inline constexpr std::string_view kUnreadableCell = "(unreadable)";
+
 // A connection to the tables of one source, in one dialect. It spells SQL and moves rows, and decides
 // nothing. For one thread at a time. An outage throws TransientError, and a deadlock or a lock that stays
 // taken Contention. Closing the connection rolls back an open transaction.
@@ -89,6 +103,9 @@ class Database {
   // catalogue must therefore go through execute(), as plain SQL that an administrator could run.
   void record_in(std::vector<std::string>& script) { script_ = &script; }
   bool recording() const { return script_ != nullptr; }
+
+  // From now on a cell that is not of the type asked for fails no query: see decode_cell().
+  void tolerate_foreign_cells() { tolerant_ = true; }
 
   void execute(const std::string& sql);
   // Streams the result, whose columns have these types. `visit` must not use the database.
@@ -149,6 +166,7 @@ class Database {
   virtual void fetch(const std::string& sql, const std::vector<Storage>& types,
                      const std::function<void(Row)>& visit) = 0;
   bool offline() const { return offline_; }
+  bool tolerant() const { return tolerant_; }
 
   // The first cell of the last row, or empty.
   std::string query_text(const std::string& sql);
@@ -159,6 +177,7 @@ class Database {
 
  private:
   bool offline_;
+  bool tolerant_ = false;
   std::vector<std::string>* script_ = nullptr;
 };
 

@@ -10,6 +10,7 @@
 #include "sinks/batch_writer.h"
 #include "sinks/catalog.h"
 #include "sinks/database.h"
+#include "sinks/live_rows.h"
 #include "sinks/progress.h"
 #include "sinks/system_columns.h"
 
@@ -117,7 +118,9 @@ class Sink::Impl {
     transact([&] {
       refresh();
       include(deletions_table().name);
-      for (const Layout& layout : catalog_.layouts()) include(layout.tables.front());
+      // A row that a user has put in any of these gives way only to a higher version.
+      include(attachments_table().name);
+      for (const Layout& layout : catalog_.layouts()) std::ranges::for_each(layout.tables, include);
     });
     return static_cast<std::uint64_t>(highest);
   }
@@ -125,17 +128,7 @@ class Sink::Impl {
   void for_each_live_row(const std::function<void(const Unid&, const Place&)>& visit) {
     transact([&] {
       refresh();
-      for (const Layout& layout : catalog_.layouts()) {
-        Place place = layout.place(layout.forms.front());
-        database_->query(
-            fmt::format("SELECT _unid, {} FROM {} WHERE _deleted_at IS NULL",
-                        layout.merged ? kFormColumn : "NULL", database_->quote_table(layout.tables.front())),
-            {Storage::kKey, Storage::kText}, [&](Row row) {
-              if (layout.merged) place.set_form(std::string(row[1].text));
-              // A row with another key was put there by a user, and is no document.
-              if (const auto unid = Unid::parse(row[0].text)) visit(*unid, place);
-            });
-      }
+      for (const Layout& layout : catalog_.layouts()) read_live_rows(*database_, layout, visit);
     });
   }
 

@@ -287,7 +287,8 @@ class Mysql final : public Database {
     connection_->query(sql, [&](Connection::Cells cells) {
       for (std::size_t i = 0; i < row.size(); ++i) {
         const auto& cell = cells[i];
-        row[i] = cell ? decode(*cell, types[i]) : Value{};
+        row[i] = cell ? decode_cell(tolerant(), *cell, [&, text = *cell] { return decode(text, types[i]); })
+                      : Value{};
       }
       visit(row);
     });

@@ -82,7 +82,10 @@ class Postgresql final : public Database {
         const auto column = static_cast<int>(i);
         const std::string_view bytes(PQgetvalue(result, 0, column),
                                      static_cast<std::size_t>(PQgetlength(result, 0, column)));
-        row[i] = PQgetisnull(result, 0, column) != 0 ? Value{} : decode(bytes, types[i], scratch[i]);
+        row[i] =
+            PQgetisnull(result, 0, column) != 0 ? Value{} : decode_cell(tolerant(), kUnreadableCell, [&] {
+              return decode(bytes, types[i], scratch[i]);
+            });
       }
       visit(row);
     });

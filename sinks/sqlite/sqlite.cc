@@ -252,7 +252,9 @@ class Sqlite final : public Database {
   Value read(sqlite3_stmt* statement, int index, Storage storage) const {
     const int stored_as = sqlite3_column_type(statement, index);
     if (stored_as == SQLITE_NULL) return {};
-    if (storage == Storage::kInteger) return Value::of(std::int64_t{sqlite3_column_int64(statement, index)});
+    if (storage == Storage::kInteger && (stored_as == SQLITE_INTEGER || !tolerant())) {
+      return Value::of(std::int64_t{sqlite3_column_int64(statement, index)});
+    }
     if (storage == Storage::kNumber && stored_as == SQLITE_FLOAT) {
       return Value::of(sqlite3_column_double(statement, index));
     }
@@ -265,6 +267,7 @@ class Sqlite final : public Database {
     if (storage == Storage::kNumber && text == "nan") return Value::of(std::nan(""));
     const Value time = Value::of(Time::parse(text).value_or(Time{}));
     if (time.storage != storage) {
+      if (tolerant()) return {.storage = Storage::kBytes, .text = text};
       throw Error("{}: column {} holds a value that notestream did not write", name_,
                   sqlite3_column_name(statement, index));
     }

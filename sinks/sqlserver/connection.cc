@@ -204,7 +204,7 @@ void Connection::connect() {
 }
 
 void Connection::run(const std::string& sql, const Parameters& parameters, std::span<const Storage> types,
-                     const std::function<void(Row)>& visit) {
+                     const std::function<void(Row)>& visit, bool tolerant) {
   void* statement = nullptr;
   if (!SQL_SUCCEEDED(SQLAllocHandle(SQL_HANDLE_STMT, handle(), &statement))) {
     throw TransientError("{}: the connection is lost", address_.public_url());
@@ -237,7 +237,10 @@ void Connection::run(const std::string& sql, const Parameters& parameters, std::
     SQLNumResultCols(statement, &columns);
     while (columns > 0 && (status = SQLFetch(statement)) != SQL_NO_DATA) {
       check(statement, status);
-      for (std::size_t i = 0; i < row.size(); ++i) row[i] = read(statement, i, types[i], texts[i]);
+      for (std::size_t i = 0; i < row.size(); ++i) {
+        row[i] =
+            decode_cell(tolerant, kUnreadableCell, [&] { return read(statement, i, types[i], texts[i]); });
+      }
       if (visit) visit(row);
     }
   }

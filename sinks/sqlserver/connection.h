@@ -33,7 +33,7 @@ class Connection {
 
   // Runs a batch of statements, and visits the rows of all their results.
   void run(const std::string& sql, const Parameters& parameters, std::span<const Storage> types = {},
-           const std::function<void(Row)>& visit = {});
+           const std::function<void(Row)>& visit = {}, bool tolerant = false);
 
   // The SQLHDBC.
   void* handle() const { return connection_.get(); }

@@ -92,7 +92,7 @@ class SqlServer final : public Database {
 
   void fetch(const std::string& sql, const std::vector<Storage>& types,
              const std::function<void(Row)>& visit) override {
-    connection_->run(sql, {}, types, visit);
+    connection_->run(sql, {}, types, visit, tolerant());
   }
 
   // The likelier statement goes first, and the other only if rows are left.
