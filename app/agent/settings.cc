@@ -77,6 +77,17 @@ void append_list(std::vector<std::string>& list, Text text) {
   }
 }
 
+void append_unids(Settings& settings, Text text) {
+  std::vector<std::string> parts;
+  append_list(parts, text);
+  if (parts.size() > 1) parts.erase(parts.begin());
+  for (const std::string& part : parts) {
+    const auto unid = Unid::parse(part);
+    if (!unid) throw UsageError("'{}' is not a UNID, which has 32 hex digits", part);
+    settings.verify.unids.push_back(*unid);
+  }
+}
+
 const auto kSettings = std::to_array<Setting>({
     {"name", kState | kAnalyze, "NAME", "The source's name (default: its file name without the ending)",
      [](Settings& s, Text text) { s.name = required(text); }},
@@ -89,9 +100,11 @@ const auto kSettings = std::to_array<Setting>({
     {"brokers", kLog, "LIST", "Kafka's brokers, as host:port,... (default: the embedded log)",
      [](Settings& s, Text text) { s.log.brokers = required(text); }},
     {"kafka", kLog, "KEY=VALUE", "A librdkafka property", set_kafka_property, true, "X"},
-    {"schema-registry", kDetector, "URL", "Register the schema there, and frame events in Confluent's format",
+    {"schema-registry", kDetector | kVerify, "URL",
+     "Register the schema there, and frame events in Confluent's format",
      [](Settings& s, Text text) { s.log.schema_registry = required(text); }},
-    {"schema-registry-ca", kDetector, "FILE", "The certificates to trust for it (default: the system's)",
+    {"schema-registry-ca", kDetector | kVerify, "FILE",
+     "The certificates to trust for it (default: the system's)",
      [](Settings& s, Text text) { s.log.schema_registry_ca = required(text); }},
     {"kafka-config", kLog, "FILE", "librdkafka properties, one a line; -X overrides them", read_kafka_config},
     {"partitions", kDetector, "COUNT", "Of a topic that has to be created (default: 6)",
@@ -178,6 +191,15 @@ const auto kSettings = std::to_array<Setting>({
      "Documents as messages, attachments, profiles as text, or a workbook", set_format},
     {"out", kExport, "DIR", "The folder to write into, or a workbook's FILE.xlsx",
      [](Settings& s, Text text) { s.out = required(text); }},
+    {"unid", kVerify, "UNID,...", "Compare only these documents", append_unids, true},
+    {"sample", kVerify, "COUNT", "Compare only so many documents, drawn at random",
+     [](Settings& s, Text text) {
+       s.verify.sample = static_cast<std::size_t>(parse_count(text, 1, 1'000'000));
+     }},
+    {"report", kVerify, "FILE", "Write the result into a new .xlsx or .html file",
+     [](Settings& s, Text text) { s.verify.report = required(text); }},
+    {"repair", kVerify, "", "Send the differing documents again, delete surplus rows, and verify again",
+     [](Settings& s, Text text) { s.verify.repair = parse_switch(text); }},
     {"json", kProgram, "", "Print the result as one JSON object",
      [](Settings& s, Text text) { s.json = parse_switch(text); }},
     {"log-level", kProgram, "LEVEL", "debug, info, warning, error or off (default: info)",

@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "cdc/detector/detector.h"
 #include "cdc/sources/source.h"
@@ -37,6 +38,12 @@ struct Settings {
     bool ddl = false;
     bool drop_constant = false;
   } analyze;
+  struct Verify {
+    std::vector<Unid> unids;
+    std::size_t sample = 0;
+    std::filesystem::path report;
+    bool repair = false;
+  } verify;
 
   cdc::SourceOptions source;
   cdc::FilterOptions filter;
@@ -66,6 +73,7 @@ enum Part : std::uint16_t {
   kTail = 1U << 10U,
   kAnalyze = 1U << 11U,
   kDesigns = 1U << 12U,
+  kVerify = 1U << 13U,
 };
 
 struct Setting {

@@ -33,6 +33,7 @@ Command tail_command();
 Command replay_command();
 Command resync_command();
 Command since_command();
+Command verify_command();
 Command analyze_command();
 Command export_command();
 Command check_command();

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "app/reports/analysis.h"
+#include "app/reports/file_names.h"
 #include "app/reports/workbook.h"
 #include "base/file.h"
 #include "proto/text.h"
@@ -157,10 +158,6 @@ void write_csv(const Analysis& analysis, const fs::path& path) {
     fs::remove(path, ignored);
     throw;
   }
-}
-
-bool has_ending(const fs::path& path, std::string_view ending) {
-  return same_name(path.extension().native(), ending);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/handle.h"
+#include "proto/text.h"
 
 namespace notestream::app {
 namespace {
@@ -76,6 +77,10 @@ std::string file_name_key(std::string_view name) {
   const Text upper(g_utf8_strup(valid_utf8(name).get(), -1));
   const Text folded(g_utf8_casefold(upper.get(), -1));
   return Text(g_utf8_normalize(folded.get(), -1, G_NORMALIZE_NFKD)).get();
+}
+
+bool has_ending(const std::filesystem::path& path, std::string_view ending) {
+  return same_name(path.extension().native(), ending);
 }
 
 }  // namespace notestream::app

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -15,5 +16,8 @@ std::string safe_file_name(std::string_view name, std::string_view tail = {});
 
 // Equal for names that some file system takes to be the same.
 std::string file_name_key(std::string_view name);
+
+// `ending` has its dot, and matches in any case.
+bool has_ending(const std::filesystem::path& path, std::string_view ending);
 
 }  // namespace notestream::app

@@ -9,8 +9,13 @@ class EveryDocument : public Visitor {
  public:
   explicit EveryDocument(DocumentVisitor visitor) : visitor_(std::move(visitor)) {}
 
-  bool listed(const Note& note) override { return note.state == Note::State::kLive; }
-  void read(const Note& /*note*/, Document& document) override { visitor_.read(document); }
+  bool listed(const Note& note) override {
+    return (!visitor_.wanted || visitor_.wanted(note)) && note.state == Note::State::kLive;
+  }
+  void read(const Note& note, Document& document) override {
+    if (visitor_.judged) visitor_.judged(note, true);
+    visitor_.read(document);
+  }
   void unreadable(const Note& note, std::string_view reason) override {
     visitor_.unreadable(note.unid, reason);
   }
@@ -54,15 +59,21 @@ ScanResult read_selected(Source& source, Filter& filter, const DocumentVisitor& 
     return filter.selected_through(Unid::parse(document.parent_unid()).value_or(Unid()), find)
         .value_or(false);
   };
+  Note current;
   const auto pass_on = [&](Document& document) {
-    if (!selected(document)) {
+    const bool is_selected = selected(document);
+    if (visitor.judged) visitor.judged(current, is_selected);
+    if (!is_selected) {
       tally.add("documents_not_selected");
       return;
     }
     filter.strip(document, tally);
     visitor.read(document);
   };
-  EveryDocument every({.read = pass_on, .unreadable = visitor.unreadable});
+  EveryDocument every({.read = pass_on,
+                       .unreadable = visitor.unreadable,
+                       .wanted = visitor.wanted,
+                       .judged = [&current](const Note& note, bool) { current = note; }});
   ScanResult result = source.scan({}, every, task);
   result.tally.add(tally);
   return result;

@@ -11,6 +11,10 @@ namespace notestream::cdc {
 struct DocumentVisitor {
   std::function<void(Document&)> read;
   std::function<void(const Unid&, std::string_view reason)> unreadable;
+  // The rest is optional. This one sees every note, stubs too; false leaves a document unread.
+  std::function<bool(const Note&)> wanted = {};
+  // For each document that was read, just before `read` if it is selected.
+  std::function<void(const Note&, bool selected)> judged = {};
 };
 
 // Gives every live document that a detector with this filter would send, as it would send it, and needs no

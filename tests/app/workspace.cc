@@ -28,7 +28,8 @@ Arguments Workspace::command(Arguments arguments) const {
   const std::string verb = arguments.front();
   add("--name", sql->source());
   if (!brokers.empty() && verb != "since") add("--brokers", brokers);
-  if (verb == "sync" || verb == "apply" || verb == "replay" || verb == "resync" || verb == "check")
+  if (verb == "sync" || verb == "apply" || verb == "replay" || verb == "resync" || verb == "check" ||
+      verb == "verify")
     add("--to", sql->url());
   arguments.emplace_back("--json");
   return program(std::move(arguments));

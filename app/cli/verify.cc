@@ -1,0 +1,74 @@
+#include "app/agent/repair.h"
+#include "app/cli/command.h"
+#include "app/cli/progress_bar.h"
+#include "app/reports/verification.h"
+#include "base/log.h"
+
+namespace notestream::app {
+namespace {
+
+Verification compare(const Call& call) {
+  Task task(call.stop);
+  const ProgressBar bar({{.label = "verifying", .task = &task}});
+  return verify(call.settings, task);
+}
+
+// Returns how many documents and rows it was given.
+std::size_t mend(const Call& call, Verification& found) {
+  std::vector<Repair> repairs;
+  repairs.reserve(found.suspects.size());
+  for (; !found.suspects.empty(); found.suspects.pop_front()) {
+    const Verification::Suspect& suspect = found.suspects.front();
+    repairs.push_back({.unid = suspect.unid, .place = found.forms[suspect.form].place});
+  }
+  Activity activity(call.stop);
+  const ProgressBar bar({{.label = "repairing", .task = &activity.reading}});
+  repair(call.settings, repairs, activity);
+  return repairs.size();
+}
+
+void run(Call& call) {
+  Settings& settings = call.settings;
+  auto& options = settings.verify;
+  if (settings.sink.url.empty()) settings.sink.url = settings.default_target();
+  if (!options.report.empty()) check_report_path(options.report);
+  if (options.sample > 0) {
+    if (!options.unids.empty()) throw UsageError("give --unid or --sample, not both");
+    Task task(call.stop);
+    options.unids = draw_sample(settings, task);
+  }
+
+  Verification result = compare(call);
+  if (options.repair && !result.suspects.empty()) {
+    const std::size_t repaired = mend(call, result);
+    result = compare(call);
+    result.repaired = repaired;
+  }
+  for (const auto& [unid, reason] : result.unreadable)
+    log::error("cannot read document {}: {}", unid.text(), reason);
+  print_verification(settings, result);
+  if (!options.report.empty()) write_report(settings, result);
+
+  const Verification::Counts total = result.total();
+  if (total.faults() > 0) {
+    throw Error("the target differs from {}{}", settings.name,
+                options.repair ? " even after the repair" : ": mend it with --repair");
+  }
+  if (total.on_its_way > 0)
+    throw Error("changes of {} are still on their way: run notestream sync", settings.name);
+  if (result.failed > 0) {
+    throw Error("{} of the documents in {} could not be read; the others are equal", result.failed,
+                settings.name);
+  }
+}
+
+}  // namespace
+
+Command verify_command() {
+  return {.name = "verify",
+          .help = "Compare a Notes database with what SQL holds, value by value (default: sqlite:NAME.db)",
+          .parts = kState | kLog | kSource | kFilter | kSink | kVerify,
+          .run = run};
+}
+
+}  // namespace notestream::app

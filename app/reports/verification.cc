@@ -1,0 +1,427 @@
+#include "app/reports/verification.h"
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "app/agent/designs.h"
+#include "base/log.h"
+#include "cdc/detector/read_selected.h"
+#include "proto/text.h"
+
+namespace notestream::app {
+namespace {
+
+using sinks::Difference;
+using Verdict = Verification::Verdict;
+using Unids = std::unordered_set<Unid>;
+
+// A set of UNIDs in 8 bytes each. It answers once it is sorted.
+class Hashes {
+ public:
+  void add(const Unid& unid) { hashes_.push_back(std::hash<Unid>()(unid)); }
+  void sort() { std::ranges::sort(hashes_); }
+  bool has(const Unid& unid) const { return std::ranges::binary_search(hashes_, std::hash<Unid>()(unid)); }
+
+ private:
+  std::deque<std::size_t> hashes_;
+};
+
+// How far the detector and the sink have come. The detector is asked first: whatever it had passed by then is
+// either in the tables or in the log after the bookmark.
+struct Progress {
+  bool has_state = false;
+  std::optional<Instant> since;
+  stream::Bookmark bookmark;
+
+  explicit Progress(const Settings& settings) {
+    if (const auto ledger = state::Ledger::inspect(settings.folder().ledger())) {
+      has_state = true;
+      since = cdc::since_timestamp(*ledger);
+    }
+    bookmark = sinks::Audit(settings.sink, [](const Difference&) {}).bookmark();
+  }
+  bool operator==(const Progress&) const = default;
+
+  bool has_yet_to_see(const cdc::Note& note) const {
+    return has_state && (!since || note.modified_in_file > since);
+  }
+};
+
+Hashes waiting_in_log(const Settings& settings, const Progress& progress, const Task& task) {
+  Hashes waiting;
+  if (!progress.has_state && settings.log.brokers.empty()) return waiting;
+  try {
+    const auto log = stream::open_log(settings.log);
+    const auto records = log->reader(progress.bookmark, task);
+    stream::EventReader events(*records);
+    Event event;
+    while (const auto entry = events.next(event)) {
+      task.throw_if_stopped();
+      if (entry->kind != stream::EventReader::Entry::Kind::kChange) continue;
+      waiting.add(Unid::parse(event.document().unid()).value_or(Unid()));
+    }
+  } catch (const TransientError& error) {
+    log::warn("a change that waits in the log counts as a fault: {}", error.what());
+  } catch (const stream::LogMismatch& error) {
+    log::warn("a change that waits in the log counts as a fault: {}", error.what());
+  }
+  waiting.sort();
+  return waiting;
+}
+
+// One comparison, of some UNIDs or of all. It adds to the result.
+class Look {
+ public:
+  Look(const Settings& settings, Unids only, const Progress& progress, Verification& result, Task& task)
+      : settings_(settings),
+        only_(std::move(only)),
+        progress_(progress),
+        result_(result),
+        task_(task),
+        waiting_(waiting_in_log(settings, progress, task)),
+        audit_(settings.sink, [this](const Difference& difference) { report(difference); }) {
+    for (const Verification::Form& form : result.forms) add_form(form.place);
+  }
+
+  void run(cdc::Source& source) {
+    const std::string replica = source.open().replica_id;
+    if (const std::string held = audit_.replica_id(); !replica.empty() && !held.empty() && held != replica) {
+      throw Error(
+          "the target holds the database with the replica ID {}, and the source has {}: check --name and "
+          "--to",
+          held, replica);
+    }
+    read_documents(source);
+    read_rows(source);
+  }
+
+  bool met(const Unid& unid) const { return met_.contains(unid); }
+
+  // Takes the suspects' documents and rows out of the result, for another look at them.
+  Unids withdraw() {
+    Unids unids;
+    for (const Verification::Suspect& suspect : result_.suspects) {
+      unids.insert(suspect.unid);
+      Verification::Counts& counts = result_.forms[suspect.form].counts;
+      --counts.of(suspect.verdict, suspect.on_its_way);
+      if (suspect.verdict == Verdict::kSurplus) --counts.sql;
+    }
+    for (const Unid& unid : unids) {
+      for (std::size_t form = 0; form < forms_.size(); ++form) {
+        if (forms_[form].left_out || !forms_[form].documents.has(unid)) continue;
+        --result_.forms[form].counts.notes;
+        if (!rowless_.contains(unid)) --result_.forms[form].counts.sql;
+      }
+    }
+    result_.suspects.clear();
+    result_.faults.clear();
+    result_.on_their_way.clear();
+    return unids;
+  }
+
+ private:
+  static constexpr std::size_t kBatch = 8192;
+  static constexpr std::size_t kMostLookups =
+      1000;  // More UNIDs than this are faster found by listing the rows.
+
+  struct Form {
+    Hashes documents;
+    bool left_out = false;                              // By the mapping.
+    std::optional<std::vector<std::uint32_t>> sharing;  // The forms whose rows are in this one's table.
+  };
+  struct Compared {
+    std::uint32_t form = 0;
+    bool late = false;
+    std::optional<Verdict> verdict;
+  };
+
+  bool covers(const Unid& unid) const { return only_.empty() || only_.contains(unid); }
+
+  void add_form(const Place& place) {
+    numbers_.emplace(std::pair(place.kind(), fold_name(place.form())), forms_.size());
+    forms_.emplace_back();
+  }
+
+  std::uint32_t form_of(const Place& place) {
+    const auto found = numbers_.find({place.kind(), fold_name(place.form())});
+    if (found != numbers_.end()) return found->second;
+    add_form(place);
+    result_.forms.push_back({.place = place});
+    return static_cast<std::uint32_t>(forms_.size() - 1);
+  }
+
+  void keep(const Difference& difference, bool late) {
+    auto& details = late ? result_.on_their_way : result_.faults;
+    if (details.size() < Verification::kMostDetails) details.push_back(difference);
+  }
+
+  void count(const Verification::Suspect& suspect) {
+    ++result_.forms[suspect.form].counts.of(suspect.verdict, suspect.on_its_way);
+    if (settings_.verify.repair || result_.suspects.size() < Verification::kMostSuspects) {
+      result_.suspects.push_back(suspect);
+    }
+  }
+
+  void report(const Difference& difference) {
+    // The rows are judged later, all in one way.
+    if (difference.kind == Difference::Kind::kSurplusRow) return;
+    Compared& compared = batch_.at(difference.unid);
+    compared.late = compared.late || waiting_.has(difference.unid);
+    if (difference.kind == Difference::Kind::kMissingRow) compared.verdict = Verdict::kMissing;
+    if (!compared.verdict) compared.verdict = Verdict::kDiffering;
+    keep(difference, compared.late);
+  }
+
+  void settle_batch() {
+    audit_.flush();
+    for (const auto& [unid, compared] : batch_) {
+      if (!compared.verdict) continue;
+      count({.unid = unid, .form = compared.form, .verdict = *compared.verdict, .on_its_way = compared.late});
+      if (rowless_.size() < Verification::kMostSuspects) rowless_.insert(unid);
+      if (compared.late && progress_.since) unseen_.add(unid);
+    }
+    batch_.clear();
+  }
+
+  void compare(const cdc::Note& note, Document& document) {
+    if (batch_.size() >= kBatch) settle_batch();
+    const std::uint32_t form = form_of(document.place());
+    batch_.emplace(note.unid, Compared{.form = form, .late = progress_.has_yet_to_see(note)});
+    forms_[form].documents.add(note.unid);
+    forms_[form].left_out = !audit_.add(document);
+    if (!forms_[form].left_out) ++result_.forms[form].counts.notes;
+  }
+
+  void must_have_no_row(const cdc::Note& note) {
+    gone_.add(note.unid);
+    if (progress_.since && progress_.has_yet_to_see(note)) unseen_.add(note.unid);
+  }
+
+  bool wanted(const cdc::Note& note) {
+    if (!covers(note.unid)) return false;
+    if (!only_.empty()) met_.insert(note.unid);
+    using enum cdc::Note::State;
+    if (note.state == kHidden) unreadable(note.unid, "it is hidden from this login");
+    if (note.state == kStub || note.state == kSoftDeleted) must_have_no_row(note);
+    return true;
+  }
+
+  void unreadable(const Unid& unid, std::string_view reason) {
+    unread_.add(unid);
+    if (++result_.failed <= Verification::kMostDetails)
+      result_.unreadable.push_back({unid, std::string(reason)});
+  }
+
+  void read_documents(cdc::Source& source) {
+    cdc::Filter filter(settings_.filter);
+    cdc::Note current;
+    const cdc::DocumentVisitor visitor{
+        .read = [&](Document& document) { compare(current, document); },
+        .unreadable = [this](const Unid& unid, std::string_view reason) { unreadable(unid, reason); },
+        .wanted = [this](const cdc::Note& note) { return wanted(note); },
+        .judged =
+            [&](const cdc::Note& note, bool selected) {
+              current = note;
+              if (!selected) must_have_no_row(note);
+            }};
+    scan_ = cdc::read_selected(source, filter, visitor, task_);
+    // A server may not even give their UNIDs.
+    if (const std::uint64_t hidden = scan_.tally["hidden_documents"]; hidden > 0) {
+      scan_.incomplete = fmt::format("{} documents are hidden from this login", hidden);
+      if (only_.empty()) result_.failed += hidden;
+    }
+    settle_batch();
+    for (Form& form : forms_) form.documents.sort();
+    for (Hashes* hashes : {&gone_, &unread_, &unseen_}) hashes->sort();
+    if (!scan_.incomplete.empty()) result_.incomplete = scan_.incomplete;
+  }
+
+  const std::vector<std::uint32_t>& sharing(std::uint32_t table) {
+    auto& forms = forms_[table].sharing;
+    if (forms) return *forms;
+    std::vector<std::uint32_t> found{table};
+    for (std::uint32_t form = 0; form < forms_.size(); ++form) {
+      if (form != table && audit_.same_table(result_.forms[form].place, result_.forms[table].place)) {
+        found.push_back(form);
+      }
+    }
+    return forms.emplace(std::move(found));
+  }
+
+  void surplus(const Unid& unid, std::uint32_t form) {
+    const bool late = waiting_.has(unid) || unseen_.has(unid) || (progress_.has_state && !progress_.since);
+    count({.unid = unid, .form = form, .verdict = Verdict::kSurplus, .on_its_way = late});
+    keep({.kind = Difference::Kind::kSurplusRow, .unid = unid, .place = result_.forms[form].place}, late);
+  }
+
+  void unproven(std::string_view reason) {
+    ++result_.unproven;
+    if (result_.incomplete.empty()) result_.incomplete = reason;
+  }
+
+  void judge_row(const Unid& unid, const Place& place) {
+    if (!covers(unid)) return;
+    if (!only_.empty()) met_.insert(unid);
+    const std::uint32_t table = form_of(place);
+    for (const std::uint32_t form : sharing(table)) {
+      if (!forms_[form].documents.has(unid)) continue;
+      if (!forms_[form].left_out) ++result_.forms[form].counts.sql;
+      rowless_.erase(unid);
+      return;
+    }
+    ++result_.forms[table].counts.sql;
+    if (unread_.has(unid)) return;
+    if (gone_.has(unid) ||
+        std::ranges::any_of(forms_, [&unid](const Form& form) { return form.documents.has(unid); })) {
+      surplus(unid, table);
+    } else if (!scan_.incomplete.empty()) {
+      unproven(scan_.incomplete);
+    } else if (place.kind() == Place::PROFILE && !scan_.covers_profiles) {
+      unproven("it does not list profile documents");
+    } else {
+      unlisted_.emplace_back(unid, table);
+    }
+  }
+
+  // A server's listing can pass over a document that is being written.
+  void settle_unlisted(cdc::Source& source) {
+    if (unlisted_.empty()) return;
+    std::vector<Unid> absent;
+    absent.reserve(unlisted_.size());
+    for (const auto& [unid, form] : unlisted_) absent.push_back(unid);
+    source.keep_only_absent(absent, task_);
+    std::ranges::sort(absent);
+    for (const auto& [unid, form] : unlisted_) {
+      if (std::ranges::binary_search(absent, unid)) {
+        surplus(unid, form);
+      } else {
+        unproven("the server has documents that it did not list");
+      }
+    }
+    unlisted_.clear();
+  }
+
+  void read_rows(cdc::Source& source) {
+    const auto visit = [&](const Unid& unid, const Place& place) {
+      judge_row(unid, place);
+      if (unlisted_.size() >= kBatch) settle_unlisted(source);
+    };
+    if (only_.empty() || only_.size() > kMostLookups) {
+      audit_.for_each_live_row(visit, task_);
+    } else {
+      for (const Unid& unid : only_) {
+        for (const Place& place : audit_.live_places(unid)) visit(unid, place);
+      }
+    }
+    settle_unlisted(source);
+  }
+
+  const Settings& settings_;
+  Unids only_;
+  Progress progress_;
+  Verification& result_;
+  Task& task_;
+  Hashes waiting_;  // Has an event that the sink has not applied.
+  sinks::Audit audit_;
+
+  std::map<std::pair<Place::Kind, std::string>, std::uint32_t> numbers_;
+  std::deque<Form> forms_;                    // Beside those of the result.
+  std::unordered_map<Unid, Compared> batch_;  // What the audit may still report on.
+  Hashes gone_;                               // Deleted or not selected.
+  Hashes unread_;
+  Hashes unseen_;  // Changed after the since-timestamp, so that a row may be left over.
+  Unids met_;      // Those of `only_` that either side has.
+  Unids rowless_;  // The suspect documents for which no row was counted.
+  cdc::ScanResult scan_;
+  std::vector<std::pair<Unid, std::uint32_t>> unlisted_;
+};
+
+std::unique_ptr<cdc::Source> open_source(Settings settings, Task& task) {
+  settings.design_columns = false;
+  return open_with_designs(settings, task);
+}
+
+}  // namespace
+
+std::uint64_t& Verification::Counts::of(Verdict verdict, bool late) {
+  if (late) return on_its_way;
+  if (verdict == Verdict::kMissing) return missing;
+  return verdict == Verdict::kSurplus ? surplus : differing;
+}
+
+Verification::Counts Verification::total() const {
+  Counts sum;
+  for (const auto& [place, counts] : forms) {
+    sum.notes += counts.notes;
+    sum.sql += counts.sql;
+    sum.missing += counts.missing;
+    sum.differing += counts.differing;
+    sum.surplus += counts.surplus;
+    sum.on_its_way += counts.on_its_way;
+  }
+  return sum;
+}
+
+std::vector<Unid> draw_sample(const Settings& settings, Task& task) {
+  std::vector<Unid> sample;
+  std::mt19937_64 random(std::random_device{}());
+  std::uint64_t offered = 0;
+  const auto offer = [&](const Unid& unid) {
+    const std::uint64_t slot = std::uniform_int_distribution<std::uint64_t>(0, offered++)(random);
+    if (sample.size() < settings.verify.sample) {
+      sample.push_back(unid);
+    } else if (slot < sample.size()) {
+      sample[slot] = unid;
+    }
+  };
+  const bool must_read = !settings.filter.select.empty() || !settings.filter.exclude_forms.empty();
+  const cdc::DocumentVisitor visitor{
+      .read = [&](const Document& document) { offer(Unid::parse(document.unid()).value_or(Unid())); },
+      .unreadable = [&](const Unid& unid, std::string_view) { offer(unid); },
+      .wanted =
+          [&](const cdc::Note& note) {
+            if (!must_read && note.state == cdc::Note::State::kLive) offer(note.unid);
+            return must_read;
+          }};
+  cdc::Filter filter(settings.filter);
+  cdc::read_selected(*open_source(settings, task), filter, visitor, task);
+  return sample;
+}
+
+Verification verify(const Settings& settings, Task& task) {
+  constexpr int kMostWaits = 4;
+  constexpr std::chrono::milliseconds kWait(1500);  // Longer than the default pause between two polls.
+
+  const auto source = open_source(settings, task);
+  const std::vector<Unid>& named = settings.verify.unids;
+  Verification result;
+  Progress progress(settings);
+  auto look = std::make_unique<Look>(settings, Unids(named.begin(), named.end()), progress, result, task);
+  look->run(*source);
+  for (const Unid& unid : named) {
+    if (settings.verify.sample == 0 && !look->met(unid)) {
+      throw Error("neither the source nor the target has the document {}", unid.text());
+    }
+  }
+
+  for (int waits = 0; waits < kMostWaits; ++waits) {
+    const Verification::Counts total = result.total();
+    const std::uint64_t suspects = total.faults() + total.on_its_way;
+    if (suspects == 0 || suspects > Verification::kMostSuspects) break;
+    // Even what looks like a fault gets a second look, if the tables changed during the first.
+    if (total.on_its_way == 0 && waits > 0) break;
+    if (total.on_its_way > 0) task.sleep(kWait);
+    task.throw_if_stopped();
+    if (const Progress before = std::exchange(progress, Progress(settings)); before == progress) break;
+    Unids again = look->withdraw();
+    look.reset();
+    look = std::make_unique<Look>(settings, std::move(again), progress, result, task);
+    look->run(*source);
+  }
+  return result;
+}
+
+}  // namespace notestream::app

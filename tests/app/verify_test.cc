@@ -1,0 +1,179 @@
+#include <csignal>
+#include <set>
+
+#include "app/sheets/sheet.h"
+#include "tests/app/pipeline.h"
+#include "tests/support/attachment_encoding.h"
+#include "tests/support/nsf_writer.h"
+
+namespace notestream::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using Catch::Contains;
+
+std::string unid(std::uint64_t number) { return SampleDocuments(1, 1).unid(number).text(); }
+
+// "status: notes sql missing differing surplus on_its_way"
+std::string verdict(const Finished& verify) {
+  UNSCOPED_INFO(verify.out.substr(0, 2000) << verify.err);
+  std::string text = std::to_string(verify.status) + ":";
+  for (const char* count : {"notes", "sql", "missing", "differing", "surplus", "on_its_way"}) {
+    text += " " + verify.field(count);
+  }
+  return text;
+}
+
+// Ten orders, of which the first has an attachment.
+void sync_orders(const Workspace& space) {
+  std::vector<Document> documents;
+  documents.reserve(10);
+  for (std::uint64_t number = 0; number < 10; ++number)
+    documents.push_back(SampleDocuments(1, 1).make(number));
+  Attachment& file = *documents[0].add_attachments();
+  file.set_name("terms.txt");
+  file.set_content("net 30");
+  file.set_size(file.content().size());
+  file.set_sha256(sha256_hex(file.content()));
+  write_dxl(space.folder / "crm.xml", documents);
+  REQUIRE(space.run({"sync", "crm.xml"}).status == 0);
+}
+
+void change_order(const Workspace& space, std::uint64_t number, std::string_view assignment) {
+  space.sql->rows(fmt::format(R"(UPDATE "order" SET {} WHERE _unid = '{}')", assignment, unid(number)));
+}
+
+// Five orders. In the later file the first is edited, the second deleted, and a sixth is new.
+void write_database(const Workspace& space, bool later) {
+  const SampleDocuments samples(1, 1);
+  const Instant then = std::chrono::sys_days(std::chrono::year(2024) / 5 / 1);
+  const Instant changed = then + std::chrono::hours(later ? 1 : 0);
+  NsfWriter writer(space.folder / "next");
+  writer.add(samples.make(0, later ? 1 : 0), changed);
+  if (later) {
+    writer.add_stub(samples.make(1, 1), changed);
+    writer.add(samples.make(5), changed);
+  } else {
+    writer.add(samples.make(1), then);
+  }
+  for (std::uint64_t number = 2; number < 5; ++number) writer.add(samples.make(number), then);
+  writer.finish();
+  fs::rename(space.folder / "next", space.folder / "crm.nsf");
+}
+
+TEST_CASE("verify passes on every real file", "[verify]") {
+  const auto files = corpus(GENERATE("nsf", "dxl"));
+  if (!files) return;
+  std::size_t count = 0;
+  for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(*files), {})) {
+    const std::string name = path.filename();
+    if (fs::is_directory(path) || name.ends_with(".tsv") || name == "apisupp.nsf" || name == "empty-01.nsf")
+      continue;
+    if (name.starts_with("apiug-") && name != "apiug-01.nsf") continue;
+    std::vector dialects{Dialect::kSqlite};
+    if (count++ % 8 == 0) dialects.insert(dialects.end(), {Dialect::kPostgresql, Dialect::kMysql});
+    for (const Dialect dialect : dialects) {
+      CAPTURE(name, dialect);
+      const auto space = Workspace::create(LogKind::kEmbedded, dialect);
+      if (!space) continue;
+      const std::string created = space->run({"sync", path}).field("created");
+      CHECK(verdict(space->run({"verify", path})) == fmt::format("0: {0} {0} 0 0 0 0", created));
+    }
+  }
+}
+
+TEST_CASE("verify finds each kind of damage, and a repair mends exactly that", "[verify]") {
+  EVERY_PIPELINE();
+  sync_orders(*space);
+  const auto before = space->live_values();
+  const std::string stranger(32, 'A');
+  change_order(*space, 1, "city = 'Atlantis'");
+  change_order(*space, 2, fmt::format("_unid = '{}'", stranger));
+  space->sql->rows(R"(DELETE FROM "order" WHERE _unid = ')" + unid(3) + "'");
+  space->sql->rows("UPDATE _attachments SET content = 'net 60'");
+
+  const Finished found = space->run({"verify", "crm.xml"});
+  CHECK(verdict(found) == "1: 10 9 2 2 1 0");
+  CHECK_THAT(found.field("faults"), Contains("Atlantis") && Contains("terms.txt") && Contains(stranger) &&
+                                        Contains(unid(2)) && Contains(unid(3)) && !Contains(unid(4)));
+  CHECK(verdict(space->run({"verify", "crm.xml", "--unid", unid(1) + "," + stranger})) == "1: 1 2 0 1 1 0");
+  CHECK(verdict(space->run({"verify", "crm.xml", "--unid", unid(4)})) == "0: 1 1 0 0 0 0");
+
+  const std::size_t events = space->events().size();
+  CHECK(verdict(space->run({"verify", "crm.xml", "--repair"})) == "0: 10 10 0 0 0 0");
+  CHECK(space->events().size() == events + 5);
+  CHECK(space->live_values() == before);
+  CHECK(space->sql->cell("SELECT count(*) FROM _attachments WHERE content = 'net 60'") == "0");
+}
+
+TEST_CASE("verify tells a change on its way from a fault", "[verify]") {
+  const auto space = Workspace::create();
+  write_database(*space, false);
+  REQUIRE(space->run({"sync", "crm.nsf"}).status == 0);
+  change_order(*space, 3, "city = 'Atlantis'");
+  write_database(*space, true);
+  if (GENERATE(false, true)) REQUIRE(space->run({"capture", "crm.nsf"}).changes() == "1 1 1");
+
+  const Finished found = space->run({"verify", "crm.nsf"});
+  CHECK(verdict(found) == "1: 5 5 0 1 0 3");
+  CHECK_THAT(found.field("faults"), Contains(unid(3)) && !Contains(unid(0)));
+
+  // They arrive before or while it waits.
+  const auto waiting = space->start({"verify", "crm.nsf"});
+  const auto sync = space->start({"sync", "crm.nsf", "--follow"});
+  CHECK(verdict(waiting->wait()) == "1: 5 5 0 1 0 0");
+  sync->signal(SIGTERM);
+  CHECK(sync->wait().status == 0);
+}
+
+TEST_CASE("verify covers what is selected, listed and asked for", "[verify]") {
+  const auto space = Workspace::create();
+  sync_orders(*space);
+  CHECK(verdict(space->run({"verify", "crm.xml", "--sample", "4"})) == "0: 4 4 0 0 0 0");
+  CHECK(verdict(space->run({"verify", "crm.xml", "--select", R"(Reference != "REF-7")"})) ==
+        "1: 9 10 0 0 1 0");
+  CHECK_THAT(space->run({"verify", "crm.xml", "--unid", unid(99)}).err, Contains("neither"));
+  CHECK(space->run({"verify", "crm.xml", "--unid", "12"}).status == 2);
+
+  DxlWriter part(space->folder / "part.xml");
+  part.add(SampleDocuments(1, 1).make(1));
+  part.finish();
+  const Finished partial = space->run({"verify", "part.xml", "--repair"});
+  CHECK(verdict(partial) == "0: 1 10 0 0 0 0");
+  CHECK(partial.field("unproven") == "9");
+  CHECK(verdict(space->run({"verify", "part.xml", "--complete"})) == "1: 1 10 0 0 9 0");
+}
+
+TEST_CASE("verify creates neither state nor target", "[verify]") {
+  const auto space = Workspace::create();
+  export_orders(*space, 0, 3);
+  CHECK(verdict(space->run({"verify", "crm.xml", "--to", "sqlite:new.db"})) == "1: 3 0 3 0 0 0");
+  CHECK(std::distance(fs::directory_iterator(space->folder.path()), {}) == 1);
+}
+
+TEST_CASE("verify writes reports in which values stay text", "[verify]") {
+  const auto space = Workspace::create();
+  sync_orders(*space);
+  change_order(*space, 1, "reference = 'REF-<script>1'");
+  space->sql->rows(R"(DELETE FROM "order" WHERE _unid = ')" + unid(3) + "'");
+  for (const char* name : {"r.html", "r.xlsx"}) {
+    CHECK(space->run({"verify", "crm.xml", "--report", name}).status == 1);
+    CHECK(fs::status(space->folder / name).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
+    CHECK(space->run({"verify", "crm.xml", "--report", name}).status == 2);
+  }
+  CHECK_THAT(read_file(space->folder / "r.html"),
+             Contains("<td>REF-1</td><td>REF-<mark>&lt;script&gt;</mark>1</td>") && !Contains("<script") &&
+                 Contains("<td>Order</td><td>10</td><td>9</td>") && Contains(unid(3)));
+  std::string cells;
+  for (const auto& sheet : app::sheets::open_sheets(space->folder / "r.xlsx")) {
+    sheet.read([&cells](const app::sheets::Row& row) {
+      for (const auto& cell : row.cells) cells.append(cell.text).append("|");
+      return true;
+    });
+  }
+  CHECK_THAT(cells, Contains("Order|10|9|1|1|0|0|") && Contains("|REF-1|REF-<script>1|") &&
+                        Contains("|<script>|") && Contains(unid(3) + "|Order|missing|"));
+}
+
+}  // namespace
+}  // namespace notestream::testing
