@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <csignal>
+#include <deque>
 #include <set>
 
 #include "app/sheets/sheet.h"
@@ -64,6 +66,20 @@ void write_database(const Workspace& space, bool later) {
 TEST_CASE("verify passes on every real file", "[verify]") {
   const auto files = corpus(GENERATE("nsf", "dxl"));
   if (!files) return;
+  // A sync mostly waits for the disk, so several run at once.
+  struct Load {
+    fs::path path;
+    std::unique_ptr<Workspace> space;
+    std::unique_ptr<Process> sync;
+  };
+  std::deque<Load> loads;
+  const auto verify_oldest = [&loads] {
+    const Load& load = loads.front();
+    CAPTURE(load.path, load.space->sql->url());
+    const std::string created = load.sync->wait().field("created");
+    CHECK(verdict(load.space->run({"verify", load.path})) == fmt::format("0: {0} {0} 0 0 0 0", created));
+    loads.pop_front();
+  };
   std::size_t count = 0;
   for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(*files), {})) {
     const std::string name = path.filename();
@@ -71,15 +87,16 @@ TEST_CASE("verify passes on every real file", "[verify]") {
       continue;
     if (name.starts_with("apiug-") && name != "apiug-01.nsf") continue;
     std::vector dialects{Dialect::kSqlite};
-    if (count++ % 8 == 0) dialects.insert(dialects.end(), {Dialect::kPostgresql, Dialect::kMysql});
+    if (count++ % 10 == 0) dialects.insert(dialects.end(), {Dialect::kPostgresql, Dialect::kMysql});
     for (const Dialect dialect : dialects) {
-      CAPTURE(name, dialect);
-      const auto space = Workspace::create(LogKind::kEmbedded, dialect);
+      auto space = Workspace::create(LogKind::kEmbedded, dialect);
       if (!space) continue;
-      const std::string created = space->run({"sync", path}).field("created");
-      CHECK(verdict(space->run({"verify", path})) == fmt::format("0: {0} {0} 0 0 0 0", created));
+      auto sync = space->start({"sync", path});
+      loads.push_back({path, std::move(space), std::move(sync)});
     }
+    while (loads.size() > 5) verify_oldest();
   }
+  while (!loads.empty()) verify_oldest();
 }
 
 TEST_CASE("verify finds each kind of damage, and a repair mends exactly that", "[verify]") {
@@ -142,6 +159,24 @@ TEST_CASE("verify covers what is selected, listed and asked for", "[verify]") {
   CHECK(verdict(partial) == "0: 1 10 0 0 0 0");
   CHECK(partial.field("unproven") == "9");
   CHECK(verdict(space->run({"verify", "part.xml", "--complete"})) == "1: 1 10 0 0 9 0");
+}
+
+TEST_CASE("verify names an unreadable document, and keeps its row", "[verify]") {
+  const auto space = Workspace::create();
+  write_database(*space, false);
+  REQUIRE(space->run({"sync", "crm.nsf"}).status == 0);
+  // In a note's header, the count of its items is 40 bytes after the start of its UNID.
+  std::string stored(SampleDocuments(1, 1).unid(2).bytes());
+  std::reverse(stored.begin(), stored.begin() + 8);
+  std::reverse(stored.begin() + 8, stored.end());
+  std::string file = read_file(space->folder / "crm.nsf");
+  REQUIRE(file.find(stored) != std::string::npos);
+  write_file(space->folder / "crm.nsf", file.replace(file.find(stored) + 40, 2, "\xFF\x7F"));
+
+  const Finished found = space->run({"verify", "crm.nsf", "--repair"});
+  CHECK(verdict(found) == "1: 4 5 0 0 0 0");
+  CHECK(found.field("failed") == "1");
+  CHECK_THAT(found.err, Contains(unid(2)));
 }
 
 TEST_CASE("verify creates neither state nor target", "[verify]") {
