@@ -31,9 +31,7 @@ void run(Call& call) {
   const Analysis analysis = read(call);
   if (!settings.out.empty()) write_analysis(analysis, settings.out);
   if (settings.analyze.ddl) {
-    for (const std::string& statement : analysis.statements()) {
-      fmt::print("{}{}\n", statement, statement.ends_with(';') ? "" : ";");
-    }
+    for (const std::string& statement : analysis.statements()) fmt::print("{}\n", statement);
   } else {
     print_analysis(settings, analysis);
     if (!settings.json) print_remarks(analysis.tally);

@@ -120,6 +120,8 @@ TEST_CASE("analyze --ddl prints only statements") {
   const Finished ddl = analyze(folder, {"--ddl", "postgresql://", "--name", "crm"});
   REQUIRE(ddl.status == 0);
   CHECK_THAT(ddl.out, Contains(R"("crm"."order")") && Catch::EndsWith(";\n") && !Contains("3 documents"));
+  // sqlcmd takes GO only alone on its line.
+  CHECK_THAT(analyze(folder, {"--ddl", "sqlserver://"}).out, Catch::EndsWith(";\nGO\n") && !Contains("GO;"));
 }
 
 // Names that collide, that some target reserves or shortens, and that a spreadsheet could misread.
