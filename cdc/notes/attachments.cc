@@ -108,7 +108,10 @@ void Attachments::read(Document& document, Wanted wanted, const Fetch& fetch, Ta
   const bool sealed = has_seal_data(document);
   std::uint64_t budget = kMostAttachmentMb << 20U;
   for (const StoredFile& file : files_) {
-    if (wanted != Wanted::kAll && !mime_parts_.contains(fold_name(file.name))) continue;
+    if (wanted != Wanted::kAll && !mime_parts_.contains(fold_name(file.name))) {
+      tally.add("attachments_left_out");
+      continue;
+    }
     Attachment& attachment = *document.add_attachments();
     attachment.set_name(file.name);
     if (file.created) set_timestamp(*attachment.mutable_created(), *file.created);

@@ -11,6 +11,7 @@
 #include "tests/app/workspace.h"
 #include "tests/stream/broker.h"
 #include "tests/support/dxl_writer.h"
+#include "tests/support/memory.h"
 
 namespace notestream::testing {
 namespace {
@@ -247,10 +248,8 @@ constexpr std::size_t kAttachmentBytes = 200 * kMegabyte;
 
 void succeed_within_limit(const Workspace& space, const Arguments& arguments) {
   CAPTURE(arguments);
-  [[maybe_unused]] const std::size_t peak = succeed(space, arguments).peak_bytes;
-#ifndef __SANITIZE_ADDRESS__
-  CHECK(peak < (256 * kMegabyte) + kAttachmentBytes);
-#endif
+  const std::size_t peak = succeed(space, arguments).peak_bytes;
+  if (kMemoryIsComparable) CHECK(peak < (256 * kMegabyte) + kAttachmentBytes);
 }
 
 TEST_CASE("a 200 MB attachment passes the embedded log in 256 MB plus its size", "[large]") {

@@ -239,12 +239,13 @@ void DocumentReader::note_warnings(Json warnings, const Unid& unid) {
   });
 }
 
-void DocumentReader::attach(const std::vector<Download>& files, Spool& spool) {
+void DocumentReader::attach(const std::vector<Download>& files, Spool& spool, bool wanted) {
+  using Wanted = notes::Attachments::Wanted;
   constexpr std::uint64_t kWindow = std::uint64_t{1} << 20U;
   std::uint32_t index = 0;
   for (const Download& file : files) builder_.attachments().add({.name = file.name, .object_id = index++});
   builder_.read_attachments(
-      notes::Attachments::Wanted::kAll, [&](const notes::StoredFile& file, const auto& expand) {
+      wanted ? Wanted::kAll : Wanted::kMimeParts, [&](const notes::StoredFile& file, const auto& expand) {
         const std::optional<Spool::Extent>& content = files[file.object_id].content;
         if (!content) return v1::EXTERNAL;
         Spool::Extent rest = *content;

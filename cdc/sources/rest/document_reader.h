@@ -37,7 +37,7 @@ class DocumentReader {
   // Fills `document`, which must live until finish().
   void read(Json json, const Meta& meta, const Schema& schema, Document& document);
   // Throws AttachmentsTooLarge.
-  void attach(const std::vector<Download>& files, Spool& spool);
+  void attach(const std::vector<Download>& files, Spool& spool, bool wanted);
   void finish(notes::DocumentBuilder::NoteKind kind) { builder_.finish(kind); }
 
   Tally take_tally();

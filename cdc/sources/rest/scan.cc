@@ -53,7 +53,7 @@ void Scan::deliver(Batch& batch, NoteKind kind) {
     const Meta& meta = kind == NoteKind::kDocument && own.note.revision_is_reliable ? own : entry.listed;
     reader_.read(json, meta, schema_, document_);
     try {
-      if (options_.attachments) reader_.attach(entry.files, batch.spool);
+      reader_.attach(entry.files, batch.spool, options_.attachments);
     } catch (const notes::AttachmentsTooLarge& error) {
       visitor_.unreadable(meta.note, error.what());
       continue;
