@@ -16,6 +16,11 @@ set(rdkafka_options
   -DCMAKE_BUILD_TYPE=Release "-DCMAKE_C_FLAGS_RELEASE=-O2 -w" -DCMAKE_POSITION_INDEPENDENT_CODE=ON
   -DCMAKE_INSTALL_LIBDIR=lib -DRDKAFKA_BUILD_STATIC=ON -DRDKAFKA_BUILD_EXAMPLES=OFF -DRDKAFKA_BUILD_TESTS=OFF
   -DWITH_SSL=ON -DWITH_SASL=ON -DWITH_CURL=ON -DWITH_ZLIB=ON -DWITH_ZSTD=ON -DENABLE_LZ4_EXT=ON -DWITH_PLUGINS=OFF)
+if(NOTESTREAM_SANITIZE MATCHES thread)
+  # ThreadSanitizer must see the library's locks, and does not know C11's threads. The other name fails
+  # the library's test for those, so it uses POSIX threads.
+  list(APPEND rdkafka_options "-DCMAKE_C_FLAGS=-fsanitize=thread -g1 -Dthrd_create=rd_posix_thrd_create")
+endif()
 pkg_check_modules(rdkafka_needs REQUIRED IMPORTED_TARGET GLOBAL libcurl libssl libcrypto libsasl2 liblz4 libzstd zlib)
 
 # Downloads from the machine's own package mirrors, through apt, which knows their proxies and logins.
