@@ -4,9 +4,16 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/file.h"
 
 namespace notestream::state {
+
+// A part of the state folder is damaged or gone. Trying again within the process cannot help.
+class Broken : public Error {
+ public:
+  using Error::Error;
+};
 
 // One source's part of the state folder.
 class Folder {

@@ -54,6 +54,21 @@ struct Ledger::Storage {
     }
   }
 
+  void load(Head& head, std::optional<Checkpoint>& checkpoint) {
+    committed_head.clear();
+    names.Clear();
+    name_numbers.clear();
+    committed_names = 0;
+    store.get(kHeadKey, committed_head);
+    parse(committed_head, head);
+    std::string bytes;
+    if (store.get(kCheckpointKey, bytes)) parse(bytes, checkpoint.emplace());
+    if (store.get(kNamesKey, bytes)) parse(bytes, names);
+    for (const std::string& name : names.names()) {
+      name_numbers.emplace(fold_name(name), committed_names++);
+    }
+  }
+
   struct Span {
     std::size_t start;
     std::size_t size;
@@ -80,14 +95,7 @@ struct Ledger::Storage {
 };
 
 Ledger::Ledger(std::unique_ptr<Storage> storage) : storage_(std::move(storage)) {
-  storage_->store.get(kHeadKey, storage_->committed_head);
-  storage_->parse(storage_->committed_head, head_);
-  std::string bytes;
-  if (storage_->store.get(kCheckpointKey, bytes)) storage_->parse(bytes, checkpoint_.emplace());
-  if (storage_->store.get(kNamesKey, bytes)) storage_->parse(bytes, storage_->names);
-  for (const std::string& name : storage_->names.names()) {
-    storage_->name_numbers.emplace(fold_name(name), storage_->committed_names++);
-  }
+  storage_->load(head_, checkpoint_);
 }
 
 Ledger::Ledger(Ledger&& other) noexcept = default;
@@ -187,6 +195,11 @@ void Ledger::write(const Checkpoint* checkpoint) {
 }
 
 void Ledger::roll_back() {
+  if (storage_->store.failed()) {
+    storage_->store.reopen();
+    // The write that failed may have reached the disk all the same.
+    storage_->load(head_, checkpoint_);
+  }
   storage_->drop_staged();
   storage_->parse(storage_->committed_head, head_);
 }

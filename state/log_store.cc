@@ -3,7 +3,6 @@
 #include <lz4.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
-#include <sys/stat.h>
 
 #include <numeric>
 #include <random>
@@ -105,13 +104,6 @@ std::string random_id() {
   return fmt::format("{:08x}{:08x}{:08x}", random(), random(), random());
 }
 
-// Differs once the file is replaced, and is empty when there is none.
-std::string identity_of(const std::filesystem::path& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) return {};
-  return fmt::format("{}:{}.{}", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
-}
-
 rocksdb::Options log_options() {
   rocksdb::Options options = Store::default_options();
   options.write_buffer_size = 8U << 20U;
@@ -190,36 +182,38 @@ LogStore::LogStore(std::filesystem::path folder) : folder_(std::move(folder)) {}
 LogStore::~LogStore() = default;
 
 void LogStore::open_to_write() {
-  if (writing_) return;
   const std::lock_guard changing(change_mutex_);
-  if (writing_) return;
-  auto store = std::make_unique<Store>(folder_, Store::Access::kWrite, kFormat, log_options());
+  if (writing_ && !store_->failed()) return;
+  {
+    const std::lock_guard replacing(store_mutex_);
+    // A first opening that failed half-way has left its store here too.
+    if (store_ && store_->failed()) {
+      store_->reopen();
+    } else {
+      store_ = std::make_unique<Store>(folder_, Store::Access::kWrite, kFormat, log_options());
+    }
+  }
   // Opening has put whatever the last writer left into synced files.
-  Head head{.end = stored_end(*store), .opening = published().opening + 1};
-  head.history = history_before(*store, head.end).value_or("");
-  if (!store->get(kIdKey, head.log_id)) {
+  Head head{.end = stored_end(*store_), .opening = published().opening + 1};
+  head.history = history_before(*store_, head.end).value_or("");
+  if (!store_->get(kIdKey, head.log_id)) {
     head.log_id = random_id();
     rocksdb::WriteBatch batch;
-    store->check(batch.Put(kIdKey, head.log_id));
-    store->write(batch);
+    store_->check(batch.Put(kIdKey, head.log_id));
+    store_->write(batch);
   }
-  if (durable_end(*store) != head.end) set_durable_end(*store, head.end);
+  if (durable_end(*store_) != head.end) set_durable_end(*store_, head.end);
 
   schedule_ = {.lacking = kLeastWeightToCompact};
-  if (store->get(kScheduleKey, value_)) {
+  if (store_->get(kScheduleKey, value_)) {
     std::string_view in = value_;
     schedule_ = {.compacted_end = take_number(in), .lacking = take_number(in), .reached = take_time(in)};
     last_time_ = take_time(in);
   }
 
-  identity_ = identity_of(folder_ / "LOCK");
   history_ = random_id();
   history_start_ = head.end;
   appended_end_ = head.end;
-  {
-    const std::lock_guard replacing(store_mutex_);
-    store_ = std::move(store);
-  }
   publish(std::move(head));
   writing_ = true;
 }
@@ -241,21 +235,17 @@ void LogStore::append(Pack& pack, AppendTime now) {
   store_->check(batch.Put(key(kPack, pack.end), value_));
   store_->check(batch.Put(kScheduleKey, schedule.bytes(last_time_)));
   if (value_.capacity() > kKeptBufferSize) std::string().swap(value_);
-  store_->check(store_->db().Write({}, &batch));
+  store_->write_unsynced(batch);
   appended_end_ = pack.end;
   schedule_ = schedule;
 }
 
 LogStore::Head LogStore::sync() {
   const std::lock_guard changing(change_mutex_);
-  if (identity_of(folder_ / "LOCK") != identity_) {
-    // Closing would otherwise remove the new folder's files, as strays.
-    store_->check(store_->db().DisableFileDeletions());
-    throw Error("{} was removed or replaced while in use: start the command again", folder_.string());
-  }
+  store_->throw_if_replaced();
   Head head = published();
   if (head.end == appended_end_) return head;
-  store_->check(store_->db().SyncWAL());
+  store_->sync();
   head.end = appended_end_;
   head.history = history_;
   publish(head);
@@ -285,7 +275,7 @@ std::optional<LogStore::Head> LogStore::head() {
 
 void LogStore::follow_writer() {
   Head head = published();
-  std::string identity = identity_of(folder_ / "CURRENT");
+  std::string identity = Store::identity_of(folder_ / "CURRENT");
   if (identity.empty()) {
     identity_.clear();
     publish({.opening = head.opening + 1});
@@ -393,7 +383,7 @@ void LogStore::replace(std::span<const std::int64_t> ends, const Pack& pack) {
   rocksdb::WriteBatch batch;
   for (const std::int64_t end : ends.first(ends.size() - 1)) store_->check(batch.Delete(key(kPack, end)));
   store_->check(batch.Put(key(kPack, pack.end), value));
-  store_->check(store_->db().Write({}, &batch));
+  store_->write_unsynced(batch);
 }
 
 void LogStore::free_space(std::int64_t first, std::int64_t end, const Task& task) {

@@ -1,11 +1,14 @@
 #include "state/store.h"
 
 #include <rocksdb/write_batch.h>
+#include <sys/stat.h>
 
 #include <charconv>
+#include <thread>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "state/folder.h"
 
 namespace notestream::state {
 namespace {
@@ -19,6 +22,20 @@ class SilentLogger : public rocksdb::Logger {
   using rocksdb::Logger::Logv;
   void Logv(const char* /*format*/, va_list /*arguments*/) override {}
 };
+
+bool holds_records(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  for (const auto& file : std::filesystem::directory_iterator(folder, ignored)) {
+    if (file.path().extension() == ".log" || file.path().extension() == ".sst") return true;
+  }
+  return false;
+}
+
+std::string shell_word(const std::string& text) {
+  std::string word = text.starts_with('-') ? "'./" : "'";
+  for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
+  return word + '\'';
+}
 
 }  // namespace
 
@@ -40,20 +57,15 @@ bool Store::exists(const std::filesystem::path& folder) {
   return std::filesystem::exists(folder / "CURRENT", ignored);
 }
 
-Store::Store(std::filesystem::path folder, Access access, std::uint32_t format, rocksdb::Options options)
-    : folder_(std::move(folder)), access_(access) {
-  rocksdb::DB* db = nullptr;
-  if (access == Access::kWrite) {
-    create_private_folder(folder_);
-    options.create_if_missing = true;
-    check(rocksdb::DB::Open(options, folder_, &db));
-  } else {
-    // A reader keeps every file open, so that the writer's compaction cannot take one away.
-    options.max_open_files = -1;
-    check(rocksdb::DB::OpenAsSecondary(options, folder_, folder_, &db));
-  }
-  db_.reset(db);
+std::string Store::identity_of(const std::filesystem::path& file) {
+  struct stat status{};
+  if (::stat(file.c_str(), &status) != 0) return {};
+  return fmt::format("{}:{}.{}", status.st_ino, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
 
+Store::Store(std::filesystem::path folder, Access access, std::uint32_t format, rocksdb::Options options)
+    : folder_(std::move(folder)), access_(access), options_(std::move(options)) {
+  open(access);
   std::string stored;
   if (get(kFormatKey, stored)) {
     std::uint32_t found = 0;
@@ -69,6 +81,30 @@ Store::Store(std::filesystem::path folder, Access access, std::uint32_t format, 
   }
 }
 
+void Store::open(Access access) {
+  rocksdb::Options options = options_;
+  rocksdb::DB* db = nullptr;
+  rocksdb::Status status;
+  if (access == Access::kWrite) {
+    create_private_folder(folder_);
+    if (!exists(folder_) && holds_records(folder_)) check(rocksdb::Status::Corruption("CURRENT is missing"));
+    options.create_if_missing = true;
+    status = rocksdb::DB::Open(options, folder_, &db);
+  } else {
+    // A reader keeps every file open, so that the writer's compaction cannot take one away.
+    options.max_open_files = -1;
+    // The writer can remove a file between RocksDB's listing and opening it, which looks like damage.
+    for (int tries_left = 5;; --tries_left) {
+      status = rocksdb::DB::OpenAsSecondary(options, folder_, folder_, &db);
+      if (status.ok() || tries_left == 0) break;
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    }
+  }
+  check(status.IsPathNotFound() ? rocksdb::Status::Corruption(status.getState()) : status);
+  db_.reset(db);
+  identity_ = identity_of(folder_ / "LOCK");
+}
+
 bool Store::get(std::string_view key, std::string& value) const {
   static const rocksdb::ReadOptions kOptions;
   const rocksdb::Status status = db_->Get(kOptions, key, &value);
@@ -77,10 +113,47 @@ bool Store::get(std::string_view key, std::string& value) const {
   return true;
 }
 
+void Store::change(const std::function<rocksdb::Status()>& write) {
+  const std::lock_guard lock(write_mutex_);
+  if (failure_.ok()) failure_ = write();
+  check(failure_);
+}
+
 void Store::write(rocksdb::WriteBatch& batch) {
+  throw_if_replaced();
   rocksdb::WriteOptions options;
   options.sync = true;
-  check(db_->Write(options, &batch));
+  change([&] { return db_->Write(options, &batch); });
+}
+
+void Store::write_unsynced(rocksdb::WriteBatch& batch) {
+  change([&] { return db_->Write({}, &batch); });
+}
+
+void Store::sync() {
+  change([&] { return db_->SyncWAL(); });
+}
+
+bool Store::failed() {
+  const std::lock_guard lock(write_mutex_);
+  return !failure_.ok();
+}
+
+void Store::reopen() {
+  throw_if_replaced();
+  const std::lock_guard lock(write_mutex_);
+  // This gives up RocksDB's lock, and needs no room on the disk.
+  open(Access::kRead);
+  open(Access::kWrite);
+  failure_ = rocksdb::Status::OK();
+}
+
+void Store::throw_if_replaced() const {
+  if (identity_of(folder_ / "LOCK") == identity_) return;
+  // Closing would otherwise remove the new folder's files, as strays.
+  // It fails only for the reader that reopen() leaves, which removes nothing.
+  db_->DisableFileDeletions().PermitUncheckedError();
+  throw Broken("{} was removed or replaced while in use: start the command again", folder_.string());
 }
 
 void Store::catch_up() {
@@ -90,9 +163,11 @@ void Store::catch_up() {
 void Store::check(const rocksdb::Status& status) const {
   if (status.ok()) return;
   if (status.IsCorruption()) {
-    throw Error("{} is damaged ({}): delete that folder and run the command again", folder_.string(),
-                status.ToString());
+    throw Broken("{} is damaged ({}): run `rm -r {}`, and the next sync or capture builds it anew",
+                 folder_.string(), status.ToString(), shell_word(folder_));
   }
+  if (status.IsNoSpace())
+    throw TransientError("cannot write to {}: the disk is full, so free some space", folder_.string());
   throw Error("cannot use {}: {}", folder_.string(), status.ToString());
 }
 

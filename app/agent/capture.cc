@@ -72,6 +72,8 @@ void Capture::follow(const std::stop_token& stop, const std::function<void()>& a
       throw;
     } catch (const cdc::ResyncNeeded&) {
       throw;
+    } catch (const state::Broken&) {
+      throw;
     } catch (const Error& error) {
       pause = backoff.next_after(error);
     }
