@@ -19,6 +19,8 @@ namespace {
 constexpr mode_t kOwnerOnly = S_IRUSR | S_IWUSR;
 
 [[noreturn]] void fail_on(const std::filesystem::path& path, std::string_view action) {
+  if (errno == ENOSPC)
+    throw TransientError("cannot {} {}: the disk is full, so free some space", action, path.string());
   const std::string cause = std::generic_category().message(errno);
   throw Error("cannot {} {}: {}", action, path.string(), cause);
 }

@@ -215,6 +215,10 @@ class Sqlite final : public Database {
     if (status == SQLITE_BUSY || status == SQLITE_LOCKED) {
       throw Contention("{}: {}: another program is writing to it", name_, cause);
     }
+    if (status == SQLITE_FULL ||
+        (status == SQLITE_IOERR && sqlite3_system_errno(connection_.get()) == ENOSPC)) {
+      throw TransientError("{}: the disk is full, so free some space", name_);
+    }
     throw Error("{}: {}", name_, cause);
   }
 
