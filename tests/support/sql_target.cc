@@ -11,6 +11,7 @@
 #include "base/handle.h"
 #include "tests/support/environment.h"
 #include "tests/support/mysql_target.h"
+#include "tests/support/postgresql_target.h"
 #include "tests/support/sqlserver_target.h"
 
 namespace notestream::testing {
@@ -97,11 +98,7 @@ std::string compact_json(const std::string& json) {
 
 class PostgresqlTarget final : public SqlTarget {
  public:
-  explicit PostgresqlTarget(std::string url) : url_(std::move(url)), connection_(PQconnectdb(url_.c_str())) {
-    rows(fmt::format(R"(SET search_path = "{}"; SET timezone = UTC; SET datestyle = ISO;)"
-                     "SET client_encoding = UTF8; SET client_min_messages = error",
-                     source()));
-  }
+  explicit PostgresqlTarget(std::string url) : url_(std::move(url)) { connect(); }
 
   ~PostgresqlTarget() override {
     PQclear(PQexec(connection_.get(), ("DROP SCHEMA IF EXISTS \"" + source() + "\" CASCADE").c_str()));
@@ -110,6 +107,29 @@ class PostgresqlTarget final : public SqlTarget {
   std::string url() const override { return url_; }
 
   std::vector<Cells> rows(const std::string& sql) override {
+    if (PQstatus(connection_.get()) != CONNECTION_OK) connect();
+    return query(sql);
+  }
+
+ protected:
+  std::string tables_query() const override {
+    return "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()";
+  }
+  std::string columns_query(const std::string& table) const override {
+    return fmt::format(
+        R"(SELECT attname FROM pg_attribute WHERE attrelid = '"{}"'::regclass AND attnum > 0 AND NOT attisdropped)",
+        table);
+  }
+
+ private:
+  void connect() {
+    connection_.reset(PQconnectdb(url_.c_str()));
+    query(fmt::format(R"(SET search_path = "{}"; SET timezone = UTC; SET datestyle = ISO;)"
+                      "SET client_encoding = UTF8; SET client_min_messages = error",
+                      source()));
+  }
+
+  std::vector<Cells> query(const std::string& sql) {
     const Handle<PGresult, PQclear> answer(PQexec(connection_.get(), sql.c_str()));
     if (PQresultStatus(answer.get()) == PGRES_FATAL_ERROR) {
       throw std::runtime_error(sql + ": " + PQerrorMessage(connection_.get()));
@@ -126,17 +146,6 @@ class PostgresqlTarget final : public SqlTarget {
     return result;
   }
 
- protected:
-  std::string tables_query() const override {
-    return "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()";
-  }
-  std::string columns_query(const std::string& table) const override {
-    return fmt::format(
-        R"(SELECT attname FROM pg_attribute WHERE attrelid = '"{}"'::regclass AND attnum > 0 AND NOT attisdropped)",
-        table);
-  }
-
- private:
   static std::string render(const std::string& text, Oid type) {
     constexpr Oid kBytes = 17;
     constexpr Oid kDouble = 701;
@@ -185,6 +194,10 @@ std::vector<std::string> sorted_names(const Cells& cells) {
 
 }  // namespace
 
+std::unique_ptr<SqlTarget> postgresql_target(const std::string& url) {
+  return std::make_unique<PostgresqlTarget>(url);
+}
+
 SqlTarget::SqlTarget() : source_(unique_name("test")) {}
 
 std::unique_ptr<SqlTarget> SqlTarget::create(Dialect dialect) {
@@ -198,7 +211,7 @@ std::unique_ptr<SqlTarget> SqlTarget::create(Dialect dialect) {
     return url ? mysql_target(*url) : nullptr;
   }
   const std::optional<std::string> url = service("POSTGRESQL");
-  return url ? std::make_unique<PostgresqlTarget>(*url) : nullptr;
+  return url ? postgresql_target(*url) : nullptr;
 }
 
 Cells SqlTarget::column(const std::string& sql) {
