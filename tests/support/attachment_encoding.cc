@@ -63,7 +63,8 @@ std::string huffman_block(std::string_view bytes) {
   for (std::size_t i = 0; i < tree.size(); ++i) {
     put<std::int16_t>(writer.out, tree[i]);
     const auto [bits, width] = of_node.at(i / 2);
-    (tree[i] < 0 ? of_node.at(-tree[i]) : of_symbol.at(tree[i])) = {(2 * bits) + 1 - (i % 2), width + 1};
+    Code& code = tree[i] < 0 ? of_node.at(-tree[i]) : of_symbol.at(tree[i]);
+    code = {(2 * bits) + 1 - (i % 2), width + 1};
   }
   for (const unsigned char byte : bytes) writer.write(of_symbol.at(byte).first, of_symbol.at(byte).second);
   writer.write(of_symbol[256].first, of_symbol[256].second);
