@@ -33,6 +33,19 @@ bool is_transient(std::string_view sql_state) {
   return std::ranges::any_of(kPrefixes, [&](const char* prefix) { return sql_state.starts_with(prefix); });
 }
 
+std::string_view take(std::string_view& rest, std::size_t bytes) {
+  if (bytes > rest.size()) throw Error("the server sent a row that is cut short");
+  const std::string_view taken = rest.substr(0, bytes);
+  rest.remove_prefix(bytes);
+  return taken;
+}
+
+std::uint32_t take_number(std::string_view& rest, std::size_t bytes) {
+  std::uint32_t number = 0;
+  for (const char byte : take(rest, bytes)) number = (number << 8U) | static_cast<unsigned char>(byte);
+  return number;
+}
+
 }  // namespace
 
 std::string public_url(const std::string& url) {
@@ -95,16 +108,31 @@ void Connection::execute(const std::string& sql, const Parameters& parameters) {
                             formats.data(), kBinary)));
 }
 
-void Connection::query(const std::string& sql, const std::function<void(const PGresult*)>& visit) {
-  if (PQsendQueryParams(connection_.get(), sql.c_str(), 0, nullptr, nullptr, nullptr, nullptr, kBinary) ==
-      0) {
-    fail(nullptr);
+// COPY streams as libpq's single-row mode does, without the cost of a result for each row.
+void Connection::query(const std::string& sql, const std::function<void(Cells)>& visit) {
+  constexpr std::size_t kHeaderBytes = 19;
+  execute("COPY (" + sql + ") TO STDOUT (FORMAT binary)");
+  std::vector<std::optional<std::string_view>> cells;
+  char* data = nullptr;
+  int size = 0;
+  // A message is one row, or the trailer. The first begins with the header.
+  for (bool first = true; (size = PQgetCopyData(connection_.get(), &data, 0)) > 0; first = false) {
+    const Handle<void, PQfreemem> owner(data);
+    std::string_view rest(data, static_cast<std::size_t>(size));
+    if (first) take(rest, kHeaderBytes);
+    const std::uint32_t count = take_number(rest, sizeof(std::uint16_t));
+    if (count == UINT16_MAX) continue;
+    cells.assign(count, std::nullopt);
+    for (auto& cell : cells) {
+      if (const std::uint32_t bytes = take_number(rest, sizeof(bytes)); bytes != UINT32_MAX)
+        cell = take(rest, bytes);
+    }
+    visit(cells);
   }
-  PQsetSingleRowMode(connection_.get());
-  while (const Result result{PQgetResult(connection_.get())}) {
-    check(result);
-    if (PQntuples(result.get()) == 1) visit(result.get());
-  }
+  if (size != -1) fail(nullptr);
+  std::vector<Result> results;
+  while (Result result{PQgetResult(connection_.get())}) results.push_back(std::move(result));
+  for (const Result& result : results) check(result);
 }
 
 void Connection::copy(std::string_view bytes) {

@@ -3,6 +3,8 @@
 #include <libpq-fe.h>
 
 #include <functional>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,8 +31,9 @@ class Connection {
   // Takes several statements too.
   void execute(const std::string& sql);
   void execute(const std::string& sql, const Parameters& parameters);
-  // Gives one row at a time, in binary form.
-  void query(const std::string& sql, const std::function<void(const PGresult*)>& visit);
+  // Gives the rows of a SELECT one at a time, in binary form. NULL is nothing.
+  using Cells = std::span<const std::optional<std::string_view>>;
+  void query(const std::string& sql, const std::function<void(Cells)>& visit);
 
   // After executing COPY ... FROM STDIN.
   void copy(std::string_view bytes);

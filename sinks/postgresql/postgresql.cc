@@ -77,15 +77,12 @@ class Postgresql final : public Database {
              const std::function<void(Row)>& visit) override {
     std::vector<Value> row(types.size());
     std::vector<std::string> scratch(types.size());
-    connection_->query(sql, [&](const PGresult* result) {
+    connection_->query(sql, [&](Connection::Cells cells) {
       for (std::size_t i = 0; i < row.size(); ++i) {
-        const auto column = static_cast<int>(i);
-        const std::string_view bytes(PQgetvalue(result, 0, column),
-                                     static_cast<std::size_t>(PQgetlength(result, 0, column)));
-        row[i] =
-            PQgetisnull(result, 0, column) != 0 ? Value{} : decode_cell(tolerant(), kUnreadableCell, [&] {
-              return decode(bytes, types[i], scratch[i]);
-            });
+        const auto& cell = cells[i];
+        row[i] = cell ? decode_cell(tolerant(), kUnreadableCell,
+                                    [&, bytes = *cell] { return decode(bytes, types[i], scratch[i]); })
+                      : Value{};
       }
       visit(row);
     });
