@@ -4,7 +4,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
 #include "base/task.h"
 #include "proto/event.h"
@@ -37,14 +39,21 @@ class Audit {
   ~Audit();
 
   // A live document. Takes the attachments' content out of it. False when the mapping leaves it out. Its
-  // differences are reported by flush() at the latest.
+  // differences are reported on this thread, by flush() at the latest. Among thousands of them in one batch,
+  // a document may get only its first.
   bool add(Document& document);
   void flush();
+  // How many of the documents that add() has last accepted are yet to be reported on.
+  std::uint64_t pending() const;
   // Every live row, but for those of continuation tables. The caller knows which of them are surplus.
   // `visit` may call only same_table().
   void for_each_live_row(const std::function<void(const Unid&, const Place&)>& visit, const Task& task);
   // The same, for one UNID.
   std::vector<Place> live_places(const Unid& unid);
+  // The `doubtful` UNIDs that have attachments, but no row that those belong to. It looks at
+  // `only` these UNIDs, or without any, at all.
+  std::vector<Unid> stray_attachments(std::span<const Unid> only,
+                                      const std::function<bool(const Unid&)>& doubtful);
   // Whether a document of the one place has its row in the table of the other, as with merged forms.
   bool same_table(const Place& a, const Place& b) const;
 

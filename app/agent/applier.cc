@@ -1,8 +1,26 @@
 #include "app/agent/applier.h"
 
+#include <typeinfo>
+
 #include "base/backoff.h"
+#include "base/log.h"
+#include "sinks/mending.h"
 
 namespace notestream::app {
+namespace {
+
+// The database's own error names what is gone, but not the way back.
+void throw_if_dropped(const sinks::SinkOptions& options) {
+  std::string dropped;
+  try {
+    dropped = sinks::describe_dropped(options);
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+  }
+  if (!dropped.empty()) throw Error("{}", dropped);
+}
+
+}  // namespace
 
 Applier::Applier(const Settings& settings, stream::Log& log, Activity& activity, stream::Sharing sharing)
     : settings_(settings), log_(log), activity_(activity), sharing_(sharing) {}
@@ -46,10 +64,12 @@ void Applier::apply(std::chrono::milliseconds longest_wait) {
       if (tries == kTries) throw;
       activity_.applying.sleep(backoff.next_after(error));
       activity_.applying.throw_if_stopped();
-    } catch (const std::exception&) {
+    } catch (const std::exception& error) {
+      const bool refused = sink_ && typeid(error) == typeid(Error);
       disconnect();
       // Other members may still reach the target.
       group_.reset();
+      if (refused) throw_if_dropped(settings_.sink);
       throw;
     }
   }

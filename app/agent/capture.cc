@@ -1,6 +1,7 @@
 #include "app/agent/capture.h"
 
 #include "app/agent/file_watcher.h"
+#include "app/agent/repair.h"
 #include "base/backoff.h"
 #include "base/log.h"
 
@@ -56,6 +57,7 @@ void Capture::follow(const std::stop_token& stop, const std::function<void()>& a
     auto pause = settings_.interval;
     try {
       const cdc::Changes before = activity_.captured.changes;
+      serve_repairs(settings_, *this);
       run();
       backoff.reset();
       const cdc::Changes& after = activity_.captured.changes;

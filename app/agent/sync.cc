@@ -6,6 +6,7 @@
 #include "app/agent/applier.h"
 #include "app/agent/capture.h"
 #include "base/log.h"
+#include "sinks/mending.h"
 
 namespace notestream::app {
 namespace {
@@ -117,6 +118,7 @@ void resync(const Settings& settings, Activity& activity) {
     capture.resync(nullptr);
     return;
   }
+  sinks::restore_dropped(settings.sink);
   {
     sinks::Sink sink(settings.sink);
     capture.resync(&sink);

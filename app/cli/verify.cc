@@ -3,6 +3,7 @@
 #include "app/cli/progress_bar.h"
 #include "app/reports/verification.h"
 #include "base/log.h"
+#include "sinks/mending.h"
 
 namespace notestream::app {
 namespace {
@@ -16,15 +17,24 @@ Verification compare(const Call& call) {
 // Returns how many documents and rows it was given.
 std::size_t mend(const Call& call, Verification& found) {
   std::vector<Repair> repairs;
-  repairs.reserve(found.suspects.size());
+  std::vector<Unid> strays;
+  const std::size_t count = found.suspects.size();
+  const Place no_document = Verification::stray_attachments();
+  repairs.reserve(count);
   for (; !found.suspects.empty(); found.suspects.pop_front()) {
     const Verification::Suspect& suspect = found.suspects.front();
-    repairs.push_back({.unid = suspect.unid, .place = found.forms[suspect.form].place});
+    const Place& place = found.forms[suspect.form].place;
+    if (same_place(place, no_document)) {
+      strays.push_back(suspect.unid);
+    } else {
+      repairs.push_back({.unid = suspect.unid, .place = place});
+    }
   }
   Activity activity(call.stop);
   const ProgressBar bar({{.label = "repairing", .task = &activity.reading}});
-  repair(call.settings, repairs, activity);
-  return repairs.size();
+  if (!repairs.empty()) repair(call.settings, repairs, activity);
+  sinks::remove_stray_attachments(call.settings.sink, std::move(strays));
+  return count;
 }
 
 void run(Call& call) {
@@ -37,6 +47,10 @@ void run(Call& call) {
     Task task(call.stop);
     options.unids = draw_sample(settings, task);
   }
+
+  if (options.repair) sinks::restore_dropped(settings.sink);
+  if (const std::string dropped = sinks::describe_dropped(settings.sink); !dropped.empty())
+    throw Error("{}", dropped);
 
   Verification result = compare(call);
   if (options.repair && !result.suspects.empty()) {

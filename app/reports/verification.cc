@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "app/agent/designs.h"
-#include "base/log.h"
+#include "app/reports/verification_lag.h"
 #include "cdc/detector/read_selected.h"
 #include "proto/text.h"
 
@@ -17,60 +17,6 @@ namespace {
 using sinks::Difference;
 using Verdict = Verification::Verdict;
 using Unids = std::unordered_set<Unid>;
-
-// A set of UNIDs in 8 bytes each. It answers once it is sorted.
-class Hashes {
- public:
-  void add(const Unid& unid) { hashes_.push_back(std::hash<Unid>()(unid)); }
-  void sort() { std::ranges::sort(hashes_); }
-  bool has(const Unid& unid) const { return std::ranges::binary_search(hashes_, std::hash<Unid>()(unid)); }
-
- private:
-  std::deque<std::size_t> hashes_;
-};
-
-// How far the detector and the sink have come. The detector is asked first: whatever it had passed by then is
-// either in the tables or in the log after the bookmark.
-struct Progress {
-  bool has_state = false;
-  std::optional<Instant> since;
-  stream::Bookmark bookmark;
-
-  explicit Progress(const Settings& settings) {
-    if (const auto ledger = state::Ledger::inspect(settings.folder().ledger())) {
-      has_state = true;
-      since = cdc::since_timestamp(*ledger);
-    }
-    bookmark = sinks::Audit(settings.sink, [](const Difference&) {}).bookmark();
-  }
-  bool operator==(const Progress&) const = default;
-
-  bool has_yet_to_see(const cdc::Note& note) const {
-    return has_state && (!since || note.modified_in_file > since);
-  }
-};
-
-Hashes waiting_in_log(const Settings& settings, const Progress& progress, const Task& task) {
-  Hashes waiting;
-  if (!progress.has_state && settings.log.brokers.empty()) return waiting;
-  try {
-    const auto log = stream::open_log(settings.log);
-    const auto records = log->reader(progress.bookmark, task);
-    stream::EventReader events(*records);
-    Event event;
-    while (const auto entry = events.next(event)) {
-      task.throw_if_stopped();
-      if (entry->kind != stream::EventReader::Entry::Kind::kChange) continue;
-      waiting.add(Unid::parse(event.document().unid()).value_or(Unid()));
-    }
-  } catch (const TransientError& error) {
-    log::warn("a change that waits in the log counts as a fault: {}", error.what());
-  } catch (const stream::LogMismatch& error) {
-    log::warn("a change that waits in the log counts as a fault: {}", error.what());
-  }
-  waiting.sort();
-  return waiting;
-}
 
 // One comparison, of some UNIDs or of all. It adds to the result.
 class Look {
@@ -82,7 +28,8 @@ class Look {
         result_(result),
         task_(task),
         waiting_(waiting_in_log(settings, progress, task)),
-        audit_(settings.sink, [this](const Difference& difference) { report(difference); }) {
+        audit_(settings.sink,
+               [this](const Difference& difference) { found_[difference.unid].push_back(difference); }) {
     for (const Verification::Form& form : result.forms) add_form(form.place);
   }
 
@@ -96,6 +43,7 @@ class Look {
     }
     read_documents(source);
     read_rows(source);
+    read_strays(source);
   }
 
   bool met(const Unid& unid) const { return met_.contains(unid); }
@@ -133,9 +81,9 @@ class Look {
     std::optional<std::vector<std::uint32_t>> sharing;  // The forms whose rows are in this one's table.
   };
   struct Compared {
+    Unid unid;
     std::uint32_t form = 0;
     bool late = false;
-    std::optional<Verdict> verdict;
   };
 
   bool covers(const Unid& unid) const { return only_.empty() || only_.contains(unid); }
@@ -146,8 +94,12 @@ class Look {
   }
 
   std::uint32_t form_of(const Place& place) {
+    if (!forms_.empty()) {
+      const Place& last = result_.forms[last_form_].place;
+      if (last.kind() == place.kind() && last.form() == place.form()) return last_form_;
+    }
     const auto found = numbers_.find({place.kind(), fold_name(place.form())});
-    if (found != numbers_.end()) return found->second;
+    if (found != numbers_.end()) return last_form_ = found->second;
     add_form(place);
     result_.forms.push_back({.place = place});
     return static_cast<std::uint32_t>(forms_.size() - 1);
@@ -165,34 +117,33 @@ class Look {
     }
   }
 
-  void report(const Difference& difference) {
-    // The rows are judged later, all in one way.
-    if (difference.kind == Difference::Kind::kSurplusRow) return;
-    Compared& compared = batch_.at(difference.unid);
-    compared.late = compared.late || waiting_.has(difference.unid);
-    if (difference.kind == Difference::Kind::kMissingRow) compared.verdict = Verdict::kMissing;
-    if (!compared.verdict) compared.verdict = Verdict::kDiffering;
-    keep(difference, compared.late);
+  void settle(const Compared& compared, const std::vector<Difference>& differences) {
+    const bool late = compared.late || waiting_.has(compared.unid);
+    Verdict verdict = Verdict::kDiffering;
+    for (const Difference& difference : differences) {
+      if (difference.kind == Difference::Kind::kMissingRow) verdict = Verdict::kMissing;
+      keep(difference, late);
+    }
+    count({.unid = compared.unid, .form = compared.form, .verdict = verdict, .on_its_way = late});
+    if (rowless_.size() < Verification::kMostSuspects) rowless_.insert(compared.unid);
+    if (late && progress_.since) unseen_.add(compared.unid);
   }
 
-  void settle_batch() {
-    audit_.flush();
-    for (const auto& [unid, compared] : batch_) {
-      if (!compared.verdict) continue;
-      count({.unid = unid, .form = compared.form, .verdict = *compared.verdict, .on_its_way = compared.late});
-      if (rowless_.size() < Verification::kMostSuspects) rowless_.insert(unid);
-      if (compared.late && progress_.since) unseen_.add(unid);
+  void settle_reported() {
+    for (; pending_.size() > audit_.pending(); pending_.pop_front()) {
+      if (found_.empty()) continue;
+      if (const auto found = found_.extract(pending_.front().unid)) settle(pending_.front(), found.mapped());
     }
-    batch_.clear();
   }
 
   void compare(const cdc::Note& note, Document& document) {
-    if (batch_.size() >= kBatch) settle_batch();
     const std::uint32_t form = form_of(document.place());
-    batch_.emplace(note.unid, Compared{.form = form, .late = progress_.has_yet_to_see(note)});
     forms_[form].documents.add(note.unid);
     forms_[form].left_out = !audit_.add(document);
-    if (!forms_[form].left_out) ++result_.forms[form].counts.notes;
+    if (forms_[form].left_out) return;
+    ++result_.forms[form].counts.notes;
+    pending_.push_back({.unid = note.unid, .form = form, .late = progress_.has_yet_to_see(note)});
+    settle_reported();
   }
 
   void must_have_no_row(const cdc::Note& note) {
@@ -233,7 +184,8 @@ class Look {
       scan_.incomplete = fmt::format("{} documents are hidden from this login", hidden);
       if (only_.empty()) result_.failed += hidden;
     }
-    settle_batch();
+    audit_.flush();
+    settle_reported();
     for (Form& form : forms_) form.documents.sort();
     for (Hashes* hashes : {&gone_, &unread_, &unseen_}) hashes->sort();
     if (!scan_.incomplete.empty()) result_.incomplete = scan_.incomplete;
@@ -249,6 +201,10 @@ class Look {
       }
     }
     return forms.emplace(std::move(found));
+  }
+
+  bool is_document(const Unid& unid) const {
+    return std::ranges::any_of(forms_, [&unid](const Form& form) { return form.documents.has(unid); });
   }
 
   void surplus(const Unid& unid, std::uint32_t form) {
@@ -272,14 +228,18 @@ class Look {
       rowless_.erase(unid);
       return;
     }
+    judge_unmatched(unid, table);
+  }
+
+  // A row whose table should have none for this UNID, if the source has told the whole truth.
+  void judge_unmatched(const Unid& unid, std::uint32_t table) {
     ++result_.forms[table].counts.sql;
     if (unread_.has(unid)) return;
-    if (gone_.has(unid) ||
-        std::ranges::any_of(forms_, [&unid](const Form& form) { return form.documents.has(unid); })) {
+    if (gone_.has(unid) || is_document(unid)) {
       surplus(unid, table);
     } else if (!scan_.incomplete.empty()) {
       unproven(scan_.incomplete);
-    } else if (place.kind() == Place::PROFILE && !scan_.covers_profiles) {
+    } else if (result_.forms[table].place.kind() == Place::PROFILE && !scan_.covers_profiles) {
       unproven("it does not list profile documents");
     } else {
       unlisted_.emplace_back(unid, table);
@@ -319,6 +279,20 @@ class Look {
     settle_unlisted(source);
   }
 
+  // The attachments of a compared document were compared with it.
+  void read_strays(cdc::Source& source) {
+    const auto doubtful = [this](const Unid& unid) {
+      task_.throw_if_stopped();
+      return std::ranges::none_of(
+          forms_, [&unid](const Form& form) { return !form.left_out && form.documents.has(unid); });
+    };
+    for (const Unid& unid : audit_.stray_attachments(std::vector(only_.begin(), only_.end()), doubtful)) {
+      if (!only_.empty()) met_.insert(unid);
+      judge_unmatched(unid, form_of(Verification::stray_attachments()));
+    }
+    settle_unlisted(source);
+  }
+
   const Settings& settings_;
   Unids only_;
   Progress progress_;
@@ -328,9 +302,11 @@ class Look {
   sinks::Audit audit_;
 
   std::map<std::pair<Place::Kind, std::string>, std::uint32_t> numbers_;
-  std::deque<Form> forms_;                    // Beside those of the result.
-  std::unordered_map<Unid, Compared> batch_;  // What the audit may still report on.
-  Hashes gone_;                               // Deleted or not selected.
+  std::deque<Form> forms_;  // Beside those of the result.
+  std::uint32_t last_form_ = 0;
+  std::deque<Compared> pending_;  // What the audit may still report on.
+  std::unordered_map<Unid, std::vector<Difference>> found_;
+  Hashes gone_;  // Deleted or not selected.
   Hashes unread_;
   Hashes unseen_;  // Changed after the since-timestamp, so that a row may be left over.
   Unids met_;      // Those of `only_` that either side has.
@@ -350,6 +326,12 @@ std::uint64_t& Verification::Counts::of(Verdict verdict, bool late) {
   if (late) return on_its_way;
   if (verdict == Verdict::kMissing) return missing;
   return verdict == Verdict::kSurplus ? surplus : differing;
+}
+
+Place Verification::stray_attachments() {
+  Place place;
+  place.set_form("(attachments of no document)");
+  return place;
 }
 
 Verification::Counts Verification::total() const {

@@ -55,6 +55,9 @@ struct Verification {
   std::string incomplete;              // Why it may, as a clause.
   std::uint64_t repaired = 0;
 
+  // Stands in `forms` for the attachments without a document. Those of one UNID count as one surplus row.
+  static Place stray_attachments();
+
   Counts total() const;
   bool equal() const { return total().faults() + total().on_its_way + failed == 0; }
 };

@@ -91,7 +91,7 @@ Row summary(const Settings& settings, const Verification& verification) {
         verification.incomplete, verification.unproven));
   }
   if (verification.repaired > 0)
-    lines.push_back(fmt::format("Sent again by --repair: {}.", verification.repaired));
+    lines.push_back(fmt::format("Sent again or removed by --repair: {}.", verification.repaired));
   if (total.on_its_way > 0) {
     lines.emplace_back("To deliver what is on its way, run notestream sync, or capture and then apply.");
   }

@@ -172,7 +172,7 @@ class Sqlite final : public Database {
   void connect_to_look() {
     const bool in_use = exists("-wal") || exists("-journal");
     connect(exists("") ? path_.c_str() : ":memory:", in_use ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE);
-    execute("PRAGMA query_only = ON; PRAGMA schema_version");
+    execute("PRAGMA query_only = ON; PRAGMA cache_size = -24576; PRAGMA schema_version");
   }
 
   static std::string placeholders(const Table& table) {

@@ -30,6 +30,14 @@ std::set<std::string> live_unids(const std::map<std::string, std::string>& value
   return unids;
 }
 
+void check_verified(const Workspace& workspace, const std::filesystem::path& file, const Finished& sync) {
+  const Finished verify = workspace.run({"verify", file});
+  CAPTURE(workspace.sql->url(), verify.err);
+  CHECK(verify.status == 0);
+  CHECK(verify.field("notes") == sync.field("created"));
+  CHECK(verify.field("sql") == sync.field("created"));
+}
+
 TEST_CASE("every real file gives a row for each document, the same in every database, and then no event") {
   for (const std::filesystem::path& file : real_files(GENERATE("nsf", "dxl"))) {
     const std::string name = file.filename();
@@ -51,6 +59,7 @@ TEST_CASE("every real file gives a row for each document, the same in every data
     CHECK(values == postgresql->live_values());
     REQUIRE(mysql->run({"sync", file}).status == 0);
     CHECK(values == mysql->live_values());
+    for (const auto* workspace : {&sqlite, &postgresql, &mysql}) check_verified(**workspace, file, sync);
     CHECK(sqlite->run({"sync", file}).changes() == "0 0 0");
   }
 }
@@ -76,7 +85,9 @@ TEST_CASE("every real file gives the same values in SQL Server as in SQLite") {
     const Finished sync = sqlserver->run({"sync", file});
     CAPTURE(name, sync.err);
     CHECK(sync.status == sqlite->run({"sync", file}).status);
-    if (sync.status == 0) CHECK(values_by_form(*sqlserver) == values_by_form(*sqlite));
+    if (sync.status != 0) continue;
+    CHECK(values_by_form(*sqlserver) == values_by_form(*sqlite));
+    check_verified(*sqlserver, file, sync);
   }
 }
 

@@ -1,11 +1,11 @@
 #include <algorithm>
 #include <csignal>
-#include <deque>
-#include <set>
 
 #include "app/sheets/sheet.h"
 #include "tests/app/pipeline.h"
 #include "tests/support/attachment_encoding.h"
+#include "tests/support/domino/notes_front.h"
+#include "tests/support/domino/rest_front.h"
 #include "tests/support/nsf_writer.h"
 
 namespace notestream::testing {
@@ -63,51 +63,27 @@ void write_database(const Workspace& space, bool later) {
   fs::rename(space.folder / "next", space.folder / "crm.nsf");
 }
 
-TEST_CASE("verify passes on every real file", "[verify]") {
-  const auto files = corpus(GENERATE("nsf", "dxl"));
-  if (!files) return;
-  // A sync mostly waits for the disk, so several run at once.
-  struct Load {
-    fs::path path;
-    std::unique_ptr<Workspace> space;
-    std::unique_ptr<Process> sync;
-  };
-  std::deque<Load> loads;
-  const auto verify_oldest = [&loads] {
-    const Load& load = loads.front();
-    CAPTURE(load.path, load.space->sql->url());
-    const std::string created = load.sync->wait().field("created");
-    CHECK(verdict(load.space->run({"verify", load.path})) == fmt::format("0: {0} {0} 0 0 0 0", created));
-    loads.pop_front();
-  };
-  std::size_t count = 0;
-  for (const fs::path& path : std::set<fs::path>(fs::directory_iterator(*files), {})) {
-    const std::string name = path.filename();
-    if (fs::is_directory(path) || name.ends_with(".tsv") || name == "apisupp.nsf" || name == "empty-01.nsf")
-      continue;
-    if (name.starts_with("apiug-") && name != "apiug-01.nsf") continue;
-    std::vector dialects{Dialect::kSqlite};
-    if (count++ % 10 == 0) dialects.insert(dialects.end(), {Dialect::kPostgresql, Dialect::kMysql});
-    for (const Dialect dialect : dialects) {
-      auto space = Workspace::create(LogKind::kEmbedded, dialect);
-      if (!space) continue;
-      auto sync = space->start({"sync", path});
-      loads.push_back({path, std::move(space), std::move(sync)});
-    }
-    while (loads.size() > 5) verify_oldest();
-  }
-  while (!loads.empty()) verify_oldest();
-}
+// Every database with the embedded log, and Kafka once.
+#define EVERY_TARGET()                                                                                      \
+  const auto pairing = GENERATE(                                                                            \
+      std::pair(LogKind::kEmbedded, Dialect::kSqlite), std::pair(LogKind::kEmbedded, Dialect::kPostgresql), \
+      std::pair(LogKind::kEmbedded, Dialect::kMysql), std::pair(LogKind::kEmbedded, Dialect::kSqlServer),   \
+      std::pair(LogKind::kKafka, Dialect::kPostgresql));                                                    \
+  const Dialect dialect = pairing.second;                                                                   \
+  CAPTURE(pairing.first, dialect);                                                                          \
+  const auto space = Workspace::create(pairing.first, dialect);                                             \
+  if (!space) return
 
 TEST_CASE("verify finds each kind of damage, and a repair mends exactly that", "[verify]") {
-  EVERY_PIPELINE();
+  EVERY_TARGET();
   sync_orders(*space);
   const auto before = space->live_values();
   const std::string stranger(32, 'A');
   change_order(*space, 1, "city = 'Atlantis'");
   change_order(*space, 2, fmt::format("_unid = '{}'", stranger));
   space->sql->rows(R"(DELETE FROM "order" WHERE _unid = ')" + unid(3) + "'");
-  space->sql->rows("UPDATE _attachments SET content = 'net 60'");
+  space->sql->rows(fmt::format("UPDATE _attachments SET content = {}",
+                               dialect == Dialect::kSqlServer ? "0x6E6574203630" : "'net 60'"));
 
   const Finished found = space->run({"verify", "crm.xml"});
   CHECK(verdict(found) == "1: 10 9 2 2 1 0");
@@ -120,8 +96,118 @@ TEST_CASE("verify finds each kind of damage, and a repair mends exactly that", "
   CHECK(verdict(space->run({"verify", "crm.xml", "--repair"})) == "0: 10 10 0 0 0 0");
   CHECK(space->events().size() == events + 5);
   CHECK(space->live_values() == before);
-  CHECK(space->sql->cell("SELECT count(*) FROM _attachments WHERE content = 'net 60'") == "0");
+  CHECK(space->sql->cell("SELECT content FROM _attachments") == "net 30");
 }
+
+TEST_CASE("verify finds attachments without a document, and a repair removes them", "[verify]") {
+  EVERY_TARGET();
+  sync_orders(*space);
+  const std::string stranger(32, 'A');
+  // The second has a row, but of a deleted document.
+  change_order(*space, 9, fmt::format("_unid = '{}', _deleted_at = _created", std::string(32, 'B')));
+  for (const std::string& owner : {stranger, std::string(32, 'B')}) {
+    space->sql->rows(fmt::format(
+        "INSERT INTO _attachments (_unid, _position, _version, name) VALUES ('{}', 1, 1, 'stray')", owner));
+  }
+  const Finished found = space->run({"verify", "crm.xml"});
+  CHECK(verdict(found) == "1: 10 11 1 0 2 0");
+  CHECK_THAT(found.field("faults"), Contains(stranger) && Contains("attachments of no document"));
+  CHECK(verdict(space->run({"verify", "crm.xml", "--unid", stranger})) == "1: 0 1 0 0 1 0");
+  CHECK(verdict(space->run({"verify", "crm.xml", "--repair"})) == "0: 10 10 0 0 0 0");
+  CHECK(space->sql->column("SELECT name FROM _attachments") == Cells{"terms.txt"});
+}
+
+TEST_CASE("verify leaves a kept document its attachments, even without the option", "[verify]") {
+  const auto space = Workspace::create();
+  sync_orders(*space);
+  export_orders(*space, 1, 10);
+  REQUIRE(space->run({"sync", "crm.xml", "--on-delete", "keep"}).changes() == "0 0 1");
+  CHECK(verdict(space->run({"verify", "crm.xml", "--repair"})) == "0: 9 9 0 0 0 0");
+  CHECK(space->sql->column("SELECT name FROM _attachments") == Cells{"terms.txt"});
+}
+
+TEST_CASE("verify and the sink name the command that brings back what was dropped", "[verify]") {
+  EVERY_TARGET();
+  sync_orders(*space);
+  const auto before = space->live_values();
+  const auto names_the_way = [&](const Arguments& command, const std::string& lost) {
+    const Finished failed = space->run(command);
+    CHECK(failed.status == 1);
+    CHECK_THAT(failed.err, Contains("has lost " + lost) && Contains("notestream verify SOURCE --repair"));
+  };
+  const auto repairs = [&] {
+    CHECK(verdict(space->run({"verify", "crm.xml", "--repair"})) == "0: 10 10 0 0 0 0");
+    CHECK(space->live_values() == before);
+    CHECK(space->sql->cell("SELECT count(*) FROM _documents") == "10");
+    CHECK(space->sql->cell("SELECT content FROM _attachments") == "net 30");
+  };
+
+  space->sql->rows(R"(ALTER TABLE "order" DROP COLUMN city)");
+  names_the_way({"verify", "crm.xml"}, "column order.city");
+  names_the_way({"replay", "--from", "beginning"}, "column order.city");
+  CHECK_THAT(space->run({"verify", "crm.xml", "--repair", "--no-ddl"}).err, Contains("forbids"));
+  repairs();
+
+  space->sql->rows("DROP VIEW _documents");
+  space->sql->rows(R"(DROP TABLE "order")");
+  names_the_way({"verify", "crm.xml"}, "table order");
+  repairs();
+
+  space->sql->rows("DROP TABLE _attachments");
+  CHECK(space->run({"resync", "crm.xml"}).status == 0);
+  CHECK(space->sql->cell("SELECT content FROM _attachments") == "net 30");
+}
+
+TEST_CASE("verify repairs beside a running detector", "[verify]") {
+  const auto space = Workspace::create(GENERATE(LogKind::kEmbedded, LogKind::kKafka));
+  if (!space) return;
+  write_database(*space, false);
+  REQUIRE(space->run({"sync", "crm.nsf"}).status == 0);
+  write_database(*space, true);
+  const auto follower = space->start({GENERATE("sync", "capture"), "crm.nsf", "--follow"});
+  REQUIRE(eventually([&] { return follower->err().find("1 created") != std::string::npos; }));
+  change_order(*space, 3, "city = 'Atlantis'");
+  change_order(*space, 4, fmt::format("_unid = '{}'", std::string(32, 'A')));
+
+  const Finished repaired = space->run({"verify", "crm.nsf", "--repair"});
+  CHECK(verdict(repaired) == "0: 5 5 0 0 0 0");
+  CHECK_THAT(repaired.err, Contains("running detector"));
+  CHECK(space->live_values() == fresh_values(space->folder / "crm.nsf", Dialect::kSqlite));
+  follower->signal(SIGTERM);
+  CHECK(follower->wait().status == 0);
+}
+
+TEST_CASE("verify finds damage in every batch of a large database", "[verify]") {
+  const auto space = Workspace::create();
+  export_orders(*space, 0, 20'000);
+  REQUIRE(space->run({"sync", "crm.xml"}).status == 0);
+  space->sql->rows(R"(UPDATE "order" SET city = 'Atlantis', subject = '?' WHERE rowid % 20 > 0)");
+  space->sql->rows(R"(DELETE FROM "order" WHERE rowid % 100 = 0)");
+  CHECK(verdict(space->run({"verify", "crm.xml"})) == "1: 20000 19800 200 19000 0 0");
+}
+
+template <typename Front>
+void check_through_server() {
+  const SampleDocuments samples(1, 1);
+  Domino domino;
+  for (std::uint64_t number = 0; number < 5; ++number) domino.database.save(samples.make(number));
+  const Front front(domino);
+  const auto space = Workspace::create();
+  const auto run = [&](Arguments command) {
+    std::ranges::copy(front.arguments(), std::back_inserter(command));
+    return space->run(command, front.environment());
+  };
+  REQUIRE(run({"sync"}).changes() == "5 0 0");
+  CHECK(verdict(run({"verify"})) == "0: 5 5 0 0 0 0");
+  change_order(*space, 1, "city = 'Atlantis'");
+  change_order(*space, 2, fmt::format("_unid = '{}'", std::string(32, 'A')));
+  CHECK(verdict(run({"verify"})) == "1: 5 5 1 1 1 0");
+  CHECK(verdict(run({"verify", "--repair"})) == "0: 5 5 0 0 0 0");
+}
+
+TEST_CASE("verify finds and mends through the C API", "[verify]") { check_through_server<NotesFront>(); }
+
+TEST_CASE("verify finds and mends through the REST API", "[verify]") { check_through_server<RestFront>(); }
 
 TEST_CASE("verify tells a change on its way from a fault", "[verify]") {
   const auto space = Workspace::create();
