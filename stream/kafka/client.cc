@@ -4,11 +4,16 @@
 
 #include <algorithm>
 #include <array>
+#include <future>
+#include <mutex>
+#include <thread>
 
 #include "base/log.h"
 
 namespace notestream::stream::kafka {
 namespace {
+
+constexpr std::chrono::seconds kLongestClose(5);
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != std::string_view::npos; });
@@ -86,35 +91,52 @@ bool is_transient(rd_kafka_resp_err_t code) {
   }
 }
 
-Client::Client(const Settings& settings, Role role) : settings_(settings) {
+// What librdkafka's callbacks get, since its threads can outlive the client.
+struct Client::Link {
+  explicit Link(Client* owner) : client(owner) {}
+
+  static void visit(void* opaque, const auto& use) {
+    auto& link = *static_cast<Link*>(opaque);
+    const std::lock_guard lock(link.mutex);
+    if (link.client != nullptr) use(*link.client);
+  }
+
+  std::mutex mutex;
+  Client* client;  // Null once it is gone. Callbacks within a poll need no lock, as their thread owns it.
+};
+
+Client::Client(const Settings& settings, Role role)
+    : settings_(settings), link_(std::make_shared<Link>(this)) {
   ConfigHandle config = settings.config(role);
-  rd_kafka_conf_set_opaque(config.get(), this);
+  rd_kafka_conf_set_opaque(config.get(), link_.get());
   // Runs on librdkafka's threads. What matters in its log also reaches the error callback.
-  rd_kafka_conf_set_log_cb(
-      config.get(), [](const rd_kafka_t* handle, int, const char* kind, const char* text) {
-        auto* self = handle == nullptr ? nullptr : static_cast<Client*>(rd_kafka_opaque(handle));
-        if (self != nullptr && mentions(text, {"Failed to retrieve OIDC token"}))
-          self->token_endpoint_down_ = is_token_outage(text);
-        // Each role is given the properties of both, and would complain of the other's.
-        if (self != nullptr && std::string_view(kind) != "CONFWARN") {
-          log::debug("librdkafka: {}", self->settings_.printable(text));
-        }
-      });
+  rd_kafka_conf_set_log_cb(config.get(),
+                           [](const rd_kafka_t* handle, int, const char* kind, const char* text) {
+                             if (handle == nullptr) return;
+                             Link::visit(rd_kafka_opaque(handle), [&](Client& self) {
+                               if (mentions(text, {"Failed to retrieve OIDC token"}))
+                                 self.token_endpoint_down_ = is_token_outage(text);
+                               // Each role is given the properties of both, and would complain of the
+                               // other's.
+                               if (std::string_view(kind) != "CONFWARN")
+                                 log::debug("librdkafka: {}", self.settings_.printable(text));
+                             });
+                           });
   // Only takes note of OpenSSL's verdict, which stands.
   rd_kafka_conf_set_ssl_cert_verify_cb(
       config.get(), [](rd_kafka_t*, const char*, std::int32_t, int* error, int, const char*, std::size_t,
-                       char* problem, std::size_t, void* self) {
+                       char* problem, std::size_t, void* link) {
         if (*error == X509_V_OK) return 1;
-        static_cast<Client*>(self)->certificate_error_ = *error;
+        Link::visit(link, [error](Client& self) { self.certificate_error_ = *error; });
         *problem = '\0';
         return 0;
       });
-  rd_kafka_conf_set_error_cb(config.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
-    static_cast<Client*>(self)->note_failure(static_cast<rd_kafka_resp_err_t>(code), reason);
+  rd_kafka_conf_set_error_cb(config.get(), [](rd_kafka_t*, int code, const char* reason, void* link) {
+    static_cast<Link*>(link)->client->note_failure(static_cast<rd_kafka_resp_err_t>(code), reason);
   });
   if (role == Role::kProducer) {
-    rd_kafka_conf_set_dr_msg_cb(config.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* self) {
-      if (const auto& handler = static_cast<Client*>(self)->on_delivery_) handler(*message);
+    rd_kafka_conf_set_dr_msg_cb(config.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void* link) {
+      if (const auto& handler = static_cast<Link*>(link)->client->on_delivery_) handler(*message);
     });
   }
 
@@ -123,6 +145,22 @@ Client::Client(const Settings& settings, Role role) : settings_(settings) {
                              problem.data(), problem.size()));
   if (!handle_) throw UsageError("wrong Kafka property: {}", settings.printable(problem.data()));
   [[maybe_unused]] const auto* owned_by_client = config.release();
+}
+
+// librdkafka waits for ever when it has lost count of a reference, as it can when partitions are taken from a
+// consumer that is closing. An idle thread left behind is better than a sink that has silently stopped.
+Client::~Client() {
+  std::packaged_task<void()> close([handle = std::move(handle_), link = link_]() mutable { handle.reset(); });
+  const std::future<void> closed = close.get_future();
+  std::thread closing(std::move(close));
+  if (closed.wait_for(kLongestClose) == std::future_status::ready) {
+    closing.join();
+    return;
+  }
+  log::debug("librdkafka did not close in time, and is left to itself");
+  closing.detach();
+  const std::lock_guard lock(link_->mutex);
+  link_->client = nullptr;
 }
 
 TopicHandle Client::open_topic() const {

@@ -20,6 +20,8 @@ class Client {
   Client(const Settings& settings, Role role);
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
+  // Waits a few seconds at most.
+  ~Client();
 
   rd_kafka_t* get() const { return handle_.get(); }
   const Settings& settings() const { return settings_; }
@@ -43,10 +45,13 @@ class Client {
                          const char* detail = nullptr) const;
 
  private:
+  struct Link;
+
   void note_failure(rd_kafka_resp_err_t code, const char* reason);
   bool is_refusal(rd_kafka_resp_err_t code, std::string_view reason) const;
 
   const Settings& settings_;
+  std::shared_ptr<Link> link_;
   DeliveryHandler on_delivery_;
   std::optional<std::int32_t> chosen_broker_;
   unsigned choices_ = 0;

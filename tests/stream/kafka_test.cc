@@ -47,6 +47,23 @@ TEST_CASE_METHOD(Broker, "S35 a document's events land where Java's partitioner 
   CHECK(agreeing == 2000);
 }
 
+TEST_CASE_METHOD(Broker, "a client closes even when librdkafka waits for a reference") {
+  if (!start(1)) return;
+  write(*log, make_events(0, 1));
+  auto client = std::make_unique<Client>(*settings, Role::kConsumer);
+  MessageHandle held;
+  {
+    const TopicHandle handle = client->open_topic();
+    REQUIRE(rd_kafka_consume_start(handle.get(), 0, RD_KAFKA_OFFSET_BEGINNING) == 0);
+    held.reset(rd_kafka_consume(handle.get(), 0, 60'000));
+    rd_kafka_consume_stop(handle.get(), 0);
+  }
+  REQUIRE(held);
+  auto closed = std::async(std::launch::async, [&client] { client.reset(); });
+  CHECK(closed.wait_for(60s) == std::future_status::ready);
+  held.reset();
+}
+
 TEST_CASE_METHOD(Broker, "a new topic is compacted after seven days") {
   if (!start(2)) return;
   CHECK(write(*log, {}).partitions.size() == 2);
