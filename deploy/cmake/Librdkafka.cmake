@@ -1,9 +1,10 @@
-# Defines the target Librdkafka. Versions before 2.6.1 lack topic IDs or fail SCRAM logins on Kafka 4, so where
-# the system has none newer, Debian's source package is built once into the user's cache folder.
+# Defines the target Librdkafka. Older versions fail SCRAM logins on Kafka 4, or use freed memory once a topic
+# is created anew. So where the system has none newer, Debian's source package is mended and built once into the
+# user's cache folder.
 set(NOTESTREAM_LIBRDKAFKA_TARBALL "" CACHE FILEPATH "A local librdkafka_2.8.0.orig.tar.gz, in place of a download")
 
 add_library(Librdkafka INTERFACE)
-pkg_check_modules(system_rdkafka QUIET IMPORTED_TARGET GLOBAL rdkafka>=2.6.1)
+pkg_check_modules(system_rdkafka QUIET IMPORTED_TARGET GLOBAL rdkafka>=2.11)
 if(system_rdkafka_FOUND)
   target_link_libraries(Librdkafka INTERFACE PkgConfig::system_rdkafka)
   return()
@@ -12,8 +13,13 @@ endif()
 set(rdkafka_version 2.8.0)
 set(rdkafka_tarball librdkafka_${rdkafka_version}.orig.tar.gz)
 set(rdkafka_sha256 5bd1c46f63265f31c6bfcedcde78703f77d28238eadf23821c2b43fc30be3e25)
+# Its CMake build does not pass these two on, and would set atomic counters with plain stores.
+set(rdkafka_flags "-O2 -w -DHAVE_ATOMICS_32_ATOMIC=1 -DHAVE_ATOMICS_64_ATOMIC=1")
+# A topic's cache entry is freed when its ID changes, and must then leave the tree of IDs too (librdkafka issue 4964).
+set(rdkafka_fault "} else if (old && ")
+set(rdkafka_mend "} if (old && old != old_by_id && ")
 set(rdkafka_options
-  -DCMAKE_BUILD_TYPE=Release "-DCMAKE_C_FLAGS_RELEASE=-O2 -w" -DCMAKE_POSITION_INDEPENDENT_CODE=ON
+  -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=${rdkafka_flags} -DCMAKE_POSITION_INDEPENDENT_CODE=ON
   -DCMAKE_INSTALL_LIBDIR=lib -DRDKAFKA_BUILD_STATIC=ON -DRDKAFKA_BUILD_EXAMPLES=OFF -DRDKAFKA_BUILD_TESTS=OFF
   -DWITH_SSL=ON -DWITH_SASL=ON -DWITH_CURL=ON -DWITH_ZLIB=ON -DWITH_ZSTD=ON -DENABLE_LZ4_EXT=ON -DWITH_PLUGINS=OFF)
 if(NOTESTREAM_SANITIZE MATCHES thread)
@@ -39,7 +45,7 @@ function(download_librdkafka destination)
       endif()
     endforeach()
   endforeach()
-  message(FATAL_ERROR "None of apt's mirrors has ${rdkafka_tarball}. Run apt-get update, install librdkafka 2.6.1 "
+  message(FATAL_ERROR "None of apt's mirrors has ${rdkafka_tarball}. Run apt-get update, install librdkafka 2.11 "
                       "or newer, or name a copy of that file with -DNOTESTREAM_LIBRDKAFKA_TARBALL=FILE.")
 endfunction()
 
@@ -64,6 +70,10 @@ function(build_librdkafka prefix)
     message(FATAL_ERROR "${tarball} is not ${rdkafka_tarball}: its SHA-256 should be ${rdkafka_sha256}.")
   endif()
   file(ARCHIVE_EXTRACT INPUT ${tarball} DESTINATION ${work})
+  set(cache_code ${work}/librdkafka-${rdkafka_version}/src/rdkafka_metadata_cache.c)
+  file(READ ${cache_code} code)
+  string(REPLACE "${rdkafka_fault}" "${rdkafka_mend}" code "${code}")
+  file(WRITE ${cache_code} "${code}")
 
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
   set(checked OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
@@ -82,7 +92,7 @@ elseif(NOT "$ENV{HOME}" STREQUAL "")
 else()
   set(rdkafka_cache ${PROJECT_BINARY_DIR})
 endif()
-string(SHA256 rdkafka_recipe "${rdkafka_options};${CMAKE_SYSTEM_PROCESSOR};${rdkafka_needs_libssl_VERSION}")
+string(SHA256 rdkafka_recipe "${rdkafka_options};${rdkafka_mend};${CMAKE_SYSTEM_PROCESSOR};${rdkafka_needs_libssl_VERSION}")
 string(SUBSTRING ${rdkafka_recipe} 0 8 rdkafka_recipe)
 set(rdkafka_prefix ${rdkafka_cache}/librdkafka-${rdkafka_version}-${rdkafka_recipe})
 build_librdkafka(${rdkafka_prefix})
