@@ -1,11 +1,15 @@
 // A source file that is replaced or cut short in the middle of being read.
 
+#include <sys/inotify.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include <array>
 #include <catch2/catch.hpp>
 #include <csignal>
 #include <fstream>
 #include <thread>
+#include <utility>
 
 #include "tests/app/crash/history.h"
 
@@ -22,16 +26,38 @@ std::uintmax_t bytes_read(const Process& process) {
   return bytes;
 }
 
-// Lets the process run in short steps, and leaves it stopped when it has read a third of `size` bytes. False
+class Accesses {
+ public:
+  explicit Accesses(const fs::path& file) { inotify_add_watch(events_, file.c_str(), IN_ACCESS); }
+  Accesses(const Accesses&) = delete;
+  Accesses& operator=(const Accesses&) = delete;
+  ~Accesses() { ::close(events_); }
+
+  // Whether the file was read since the last call.
+  bool take() const {
+    std::array<char, 4096> buffer{};
+    return ::read(events_, buffer.data(), buffer.size()) > 0;
+  }
+
+ private:
+  int events_ = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+};
+
+// Lets the process run in short steps, and leaves it stopped when it has read a third of the file. False
 // when one step took it too far, as can happen on a busy machine.
-bool pause_while_reading(const Process& process, std::uintmax_t size) {
-  for (;; process.signal(SIGCONT)) {
+bool pause_while_reading(const Process& process, const fs::path& file) {
+  const Accesses accesses(file);
+  std::uintmax_t of_file = 0;
+  for (std::uintmax_t before = 0;; process.signal(SIGCONT)) {
     std::this_thread::sleep_for(std::chrono::microseconds(200));
     process.signal(SIGSTOP);
     siginfo_t event{};
     waitid(P_PID, static_cast<id_t>(process.id()), &event, WSTOPPED | WEXITED | WNOWAIT);
     if (event.si_code != CLD_STOPPED) return false;
-    if (const auto bytes = bytes_read(process); bytes > size / 3) return bytes < size * 3 / 4;
+    // It reads other files too, and a sanitizer reads the program's symbols.
+    const std::uintmax_t start = std::exchange(before, bytes_read(process));
+    if (accesses.take()) of_file += before - start;
+    if (const auto size = fs::file_size(file); of_file > size / 3) return of_file < size * 3 / 4;
   }
 }
 
@@ -47,7 +73,7 @@ TEST_CASE("crash: a file that changes while it is read fails the run and deletes
 
   std::unique_ptr<Process> sync;
   std::string since;
-  for (int tries = 0; !sync || !pause_while_reading(*sync, fs::file_size(file)); ++tries) {
+  for (int tries = 0; !sync || !pause_while_reading(*sync, file); ++tries) {
     REQUIRE(tries < 20);
     sync.reset();
     database.edit(0.5);
