@@ -182,7 +182,10 @@ const auto kSettings = std::to_array<Setting>({
     {"compare-every", kDetector, "DURATION", "Between full comparisons (default: 1h)",
      [](Settings& s, Text text) { s.detector.compare_every = parse_hundredths(text); }},
     {"heartbeat", kDetector, "DURATION", "Between heartbeats in the log; 0 for none (default: 30s)",
-     [](Settings& s, Text text) { s.detector.heartbeat = parse_duration(text); }},
+     [](Settings& s, Text text) {
+       s.detector.heartbeat = parse_duration(text);
+       s.service.heartbeat_is_set = true;
+     }},
     {"batch-size", kDetector, "COUNT", "Events sent between two saves of the ledger (default: 8192)",
      [](Settings& s, Text text) {
        s.detector.batch_size = static_cast<std::size_t>(parse_count(text, 1, 100'000));
@@ -200,6 +203,22 @@ const auto kSettings = std::to_array<Setting>({
      [](Settings& s, Text text) { s.verify.report = required(text); }},
     {"repair", kVerify, "", "Send the differing documents again, delete surplus rows, and verify again",
      [](Settings& s, Text text) { s.verify.repair = parse_switch(text); }},
+    {"config", kProgram, "FILE",
+     "A TOML file with any number of sources and targets, and these options as keys",
+     [](Settings& s, Text text) { s.config = required(text); }, false, "c"},
+    {"listen", kService, "[HOST:]PORT",
+     "Serve a status page, metrics and health checks (default host: 127.0.0.1)",
+     [](Settings& s, Text text) { s.service.listen = required(text); }},
+    {"max-runtime", kService, "DURATION", "End cleanly after this long; the next run resumes",
+     [](Settings& s, Text text) { s.service.max_runtime = parse_duration(text); }},
+    {"max-open", kService, "COUNT", "Sources that are open at once; the others take turns (default: 8)",
+     [](Settings& s, Text text) {
+       s.service.max_open = static_cast<std::size_t>(parse_count(text, 2, 1000));
+     }},
+    {"log-format", kProgram, "text|json", "Of the log on standard error (default: text)",
+     [](Settings& s, Text text) {
+       s.json_logs = parse_choice<bool>(text, {{"text", false}, {"json", true}});
+     }},
     {"json", kProgram, "", "Print the result as one JSON object",
      [](Settings& s, Text text) { s.json = parse_switch(text); }},
     {"log-level", kProgram, "LEVEL", "debug, info, warning, error or off (default: info)",

@@ -27,6 +27,14 @@ struct Settings {
   bool json = false;
   std::chrono::milliseconds interval = std::chrono::seconds(1);
   std::string log_level = "info";
+  bool json_logs = false;
+  std::filesystem::path config;
+  struct Service {
+    std::string listen;
+    std::optional<std::chrono::milliseconds> max_runtime;
+    std::size_t max_open = 8;
+    bool heartbeat_is_set = false;
+  } service;
   std::optional<ExportFormat> format;
   std::filesystem::path out;
   std::optional<stream::Position> from;
@@ -74,6 +82,8 @@ enum Part : std::uint16_t {
   kAnalyze = 1U << 11U,
   kDesigns = 1U << 12U,
   kVerify = 1U << 13U,
+  kService = 1U << 14U,
+  kStatus = 1U << 15U,
 };
 
 struct Setting {

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "app/agent/config/config.h"
 #include "app/agent/settings.h"
 
 namespace notestream::app {
@@ -13,6 +14,7 @@ struct Call {
   Settings settings;
   std::string argument;  // What follows the command, unless that is a source.
   std::stop_token stop;
+  Overrides overrides;  // The options as they were given.
 };
 
 // A command with kSource among its parts takes SOURCE. Its failure is an exception.
@@ -24,6 +26,8 @@ struct Command {
   std::string_view argument = {};
   std::string_view argument_help = {};
   bool needs_source = true;
+  // With --config, it reads the file itself and takes every source. Any other gets the settings of one.
+  bool takes_all_sources = false;
 };
 
 Command sync_command();

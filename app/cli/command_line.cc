@@ -2,6 +2,7 @@
 
 #include "app/cli/command.h"
 #include "base/log.h"
+#include "base/log_context.h"
 
 namespace notestream::app {
 namespace {
@@ -55,6 +56,7 @@ void add_command(CLI::App& program, const Command& command, Call& call) {
   }
   parser.callback([command, &call] {
     log::set_level(call.settings.log_level);
+    log::use_json(call.settings.json_logs);
     call.settings.source.stop = call.stop;
     call.settings.complete();
     command.run(call);

@@ -1,5 +1,6 @@
 #include "cdc/detector/detector.h"
 
+#include <ranges>
 #include <utility>
 
 #include "base/log.h"
@@ -19,6 +20,7 @@ using std::chrono::steady_clock;
 // More than this many missing documents, if also more than this share, look like an accident.
 constexpr std::uint64_t kMissingCount = 10;
 constexpr std::uint64_t kMissingShare = 10;
+constexpr std::size_t kNamedFailures = 20;
 // Applying a formula that reads the clock to every document is followed by a rest this many times as long.
 constexpr int kSelectionRest = 10;
 constexpr std::string_view kScheduled = "it was time to";
@@ -42,9 +44,10 @@ class Detector::Run : private Visitor {
         accept_missing_(options_.accept_missing),
         provisional_cursor_(std::exchange(detector.provisional_cursor_, std::nullopt)),
         writer_(std::move(detector.writer_)) {
-    outcome_.failed = 0;
+    forget_failures();
     ledger_.roll_back();
     database_ = source_.open();
+    outcome_.purge_interval = database_.purge_interval;
   }
 
   stream::Bookmark prepare_resync(const TargetContents& target) {
@@ -106,8 +109,13 @@ class Detector::Run : private Visitor {
   }
   void read(const Note& note, Document& document) override { comparison().read(note, document); }
   void unreadable(const Note& note, std::string_view reason) override {
-    ++outcome_.failed;
+    if (++outcome_.failed <= kNamedFailures) outcome_.failed_unids.push_back(note.unid);
     comparison().unreadable(note, reason);
+  }
+
+  void forget_failures() {
+    outcome_.failed = 0;
+    outcome_.failed_unids.clear();
   }
 
   void align(Purpose purpose = Purpose::kRun) {
@@ -219,7 +227,7 @@ class Detector::Run : private Visitor {
     scan_reading_ = reading;
     deliver();
     comparison_.reset();
-    outcome_.failed = 0;
+    forget_failures();
     try {
       scanning_ = true;
       ScanResult result = source_.scan(request, *this, task_);
@@ -301,9 +309,11 @@ class Detector::Run : private Visitor {
   }
 
   void fail_on_refused() {
-    if (!outbox_ || outbox_->refused() == 0) return;
+    if (!outbox_ || outbox_->refused().empty()) return;
     ledger_.commit();
-    outcome_.failed = outbox_->refused();
+    outcome_.failed = outbox_->refused().size();
+    for (const Unid& unid : outbox_->refused() | std::views::take(kNamedFailures))
+      outcome_.failed_unids.push_back(unid);
     throw Error("{} ({} refused in all; the others were delivered, and the next run tries again)",
                 outbox_->refusal(), outcome_.failed);
   }

@@ -169,7 +169,7 @@ void Outbox::keep_refused_in_flight() {
     entry.set_in_flight(true);
     ledger_.put(unid, entry);
     --count_of(entry.operation(), acknowledged_);
-    ++refused_count_;
+    marked_refused_.push_back(unid);
   }
   refused_.clear();
   ledger_.head().set_acknowledged_version(sent_version_);

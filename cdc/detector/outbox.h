@@ -34,8 +34,8 @@ class Outbox {
   void send_heartbeat(const v1::Heartbeat& heartbeat);
   // A call has thrown, so the ledger's uncommitted changes must not be committed.
   bool broken() const { return broken_; }
-  // After flush(): how many documents the log refused, which stay in flight, and the first reason.
-  std::uint64_t refused() const { return refused_count_; }
+  // After flush(): the documents that the log refused, which stay in flight, and the first reason.
+  const std::vector<Unid>& refused() const { return marked_refused_; }
   const std::string& refusal() const { return refusal_; }
 
  private:
@@ -60,7 +60,7 @@ class Outbox {
   std::uint64_t batched_version_ = 0;
   std::uint64_t sent_version_ = 0;
   std::set<Unid> refused_;  // Not yet marked in the ledger.
-  std::uint64_t refused_count_ = 0;
+  std::vector<Unid> marked_refused_;
   std::string refusal_;
   bool broken_ = false;
 };

@@ -1,8 +1,12 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
+#include <optional>
+#include <vector>
 
 #include "base/tally.h"
+#include "proto/unid.h"
 
 namespace notestream::cdc {
 
@@ -23,8 +27,10 @@ struct Changes {
 
 // What runs have done, failed ones too.
 struct Outcome {
-  Changes changes;           // Those that the log acknowledged.
-  std::uint64_t failed = 0;  // Documents that the last run could not read.
+  Changes changes;                                  // Those that the log acknowledged.
+  std::uint64_t failed = 0;                         // Documents that the last run could not read.
+  std::vector<Unid> failed_unids;                   // The first of them.
+  std::optional<std::chrono::days> purge_interval;  // As the last run found it.
   Tally tally;
 };
 

@@ -21,9 +21,10 @@ namespace notestream::cdc {
 // What a database says of itself. A part that the source cannot tell is empty.
 struct Database {
   std::string replica_id;
-  std::string database_id;              // Tells one replica's file from another's.
-  std::optional<Instant> time;          // Its own clock; for a file, its last change.
-  std::optional<Instant> purge_cutoff;  // Older deletion stubs may be gone.
+  std::string database_id;                          // Tells one replica's file from another's.
+  std::optional<Instant> time;                      // Its own clock; for a file, its last change.
+  std::optional<Instant> purge_cutoff;              // Older deletion stubs may be gone.
+  std::optional<std::chrono::days> purge_interval;  // How long a stub is kept at least.
   // Two fingerprints: of what decides which documents the source can see (level, roles, groups), and of what
   // decides how an unchanged document reads (a schema).
   std::string access;

@@ -140,6 +140,7 @@ Database Connection::database() const {
           .database_id = id_text(info_.id),
           .time = std::max(to_instant(info_.modified[0]), to_instant(info_.modified[1])),
           .purge_cutoff = to_instant(info_.replica.cutoff),
+          .purge_interval = std::chrono::days(info_.replica.purge_days),
           .access = access_of(info_)};
 }
 
