@@ -74,6 +74,7 @@ struct SourceStatus {
 
 // The text of `status --json`.
 std::string status_json(const std::vector<SourceStatus>& sources);
+std::string status_json(const std::vector<SourceStatus>& sources, const std::vector<std::string>& problems);
 std::string_view phase_name(Phase phase);
 
 }  // namespace notestream::app
