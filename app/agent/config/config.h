@@ -23,8 +23,11 @@ class Config {
 
   // What holds for the whole process, and the defaults.
   const Settings& shared() const;
-  // Looks for the files of the patterns again.
+  // Looks for the files of the patterns again. With kDetector, it records in the state folder which file has
+  // which name. --name narrows it to one job, and only kSink or kAnalyze gives jobs their targets.
   Roster roster() const;
+  // For a command that must leave the state folder as it is.
+  void record_nothing();
 
  private:
   struct Parsed;
