@@ -99,7 +99,8 @@ class WebServer::Impl {
     if (path == "/") return {std::string(embedded::kHtml), "text/html; charset=utf-8"};
     if (path == "/page.css") return {std::string(embedded::kStyle), "text/css; charset=utf-8"};
     if (path == "/page.js") return {std::string(embedded::kScript), "text/javascript; charset=utf-8"};
-    if (path == "/status.json") return {status_json(board_.snapshot()), "application/json"};
+    if (path == "/status.json")
+      return {status_json(board_.snapshot(), board_.problems()), "application/json"};
     if (path == "/agent.json") return {agent_json(), "application/json"};
     if (path == "/metrics") {
       const AgentFacts facts{.started = started_, .healthy = healthy(), .problems = board_.problems().size()};
@@ -125,9 +126,11 @@ class WebServer::Impl {
                          {"applied", tenths(sample.applied)},
                          {"lag", sample.lag}});
     }
-    const nlohmann::json agent{{"version", embedded::kVersion},  {"started", Time::of(started_).text()},
-                               {"time", Time::of(now()).text()}, {"healthy", healthy()},
-                               {"problems", board_.problems()},  {"history", std::move(history)}};
+    const nlohmann::json agent{{"version", embedded::kVersion},
+                               {"started", Time::of(started_).text()},
+                               {"time", Time::of(now()).text()},
+                               {"healthy", healthy()},
+                               {"history", std::move(history)}};
     return agent.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
   }
 
