@@ -1,6 +1,7 @@
 #include "sinks/examine.h"
 
 #include "sinks/database.h"
+#include "sinks/other_records.h"
 #include "sinks/progress.h"
 
 namespace notestream::sinks {
@@ -26,6 +27,13 @@ std::optional<Contents> examine_target(const SinkOptions& options, std::vector<F
     findings.push_back({"tables", error.what(), Finding::Level::kFault});
   }
   return std::nullopt;
+}
+
+Standing inspect_target(const SinkOptions& options) {
+  const auto database = open_database(options.url, options.source, Access::kLook);
+  if (!has_progress(*database)) return {};
+  return {.bookmark = read_progress(*database, options.source).bookmark,
+          .dead_letters = count_dead_letters(*database)};
 }
 
 }  // namespace notestream::sinks

@@ -18,4 +18,12 @@ struct Contents {
 // usable tables of this source. Throws Error when it cannot connect.
 std::optional<Contents> examine_target(const SinkOptions& options, std::vector<Finding>& findings);
 
+struct Standing {
+  stream::Bookmark bookmark;
+  std::uint64_t dead_letters = 0;
+};
+
+// What `status` asks of a target, as harmlessly. One without tables stands at the beginning. Throws Error.
+Standing inspect_target(const SinkOptions& options);
+
 }  // namespace notestream::sinks

@@ -39,6 +39,14 @@ std::string percent_encoded(std::string_view bytes) {
 
 }  // namespace
 
+std::uint64_t count_dead_letters(Database& database) {
+  std::uint64_t count = 0;
+  database.query(fmt::format("SELECT count(*) FROM {}", database.quote_table(dead_letters_table().name)),
+                 {Storage::kInteger},
+                 [&count](Row row) { count = static_cast<std::uint64_t>(row[0].integer); });
+  return count;
+}
+
 void OtherRecords::create_tables(Database& database) {
   database.create_table(dead_letters_table());
   database.create_table(heartbeat_table());

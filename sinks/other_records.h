@@ -10,6 +10,9 @@
 
 namespace notestream::sinks {
 
+// The rows of _notestream_dead_letters.
+std::uint64_t count_dead_letters(Database& database);
+
 // A batch's records that change no document: dead letters and heartbeats.
 class OtherRecords {
  public:

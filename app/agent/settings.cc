@@ -91,7 +91,7 @@ void append_unids(Settings& settings, Text text) {
 const auto kSettings = std::to_array<Setting>({
     {"name", kState | kAnalyze, "NAME", "The source's name (default: its file name without the ending)",
      [](Settings& s, Text text) { s.name = required(text); }},
-    {"to", kSink, "URL", "The target: sqlite:FILE, postgresql://, sqlserver:// or mysql://",
+    {"to", kSink | kStatus, "URL", "The target: sqlite:FILE, postgresql://, sqlserver:// or mysql://",
      [](Settings& s, Text text) { s.sink.url = required(text); }},
     {"follow", kFollow, "", "Keep running, and deliver each change as it comes",
      [](Settings& s, Text text) { s.follow = parse_switch(text); }, false, "f"},

@@ -40,6 +40,7 @@ Command since_command();
 Command verify_command();
 Command analyze_command();
 Command export_command();
+Command status_command();
 Command check_command();
 
 // The whole program. Returns its exit status.

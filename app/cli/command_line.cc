@@ -150,7 +150,7 @@ int run_command_line(int argc, const char* const* argv, const std::stop_token& s
   program.get_formatter()->column_width(32);
   for (const Command& command : {sync_command(), capture_command(), apply_command(), tail_command(),
                                  replay_command(), resync_command(), since_command(), verify_command(),
-                                 analyze_command(), export_command(), check_command()}) {
+                                 analyze_command(), export_command(), status_command(), check_command()}) {
     add_command(program, command, call);
   }
   try {

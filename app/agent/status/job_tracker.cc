@@ -97,6 +97,10 @@ JobTracker::JobTracker(const Job& job, unsigned parts, std::string agent, const 
   drop_mistaken_targets();
 }
 
+bool JobTracker::is_other_living_agent(const std::string& agent) const {
+  return !agent.empty() && agent != agent_ && is_alive(state(), agent);
+}
+
 // A mistyped --to would otherwise show as failing for ever.
 void JobTracker::drop_mistaken_targets() const {
   try {
@@ -104,7 +108,7 @@ void JobTracker::drop_mistaken_targets() const {
       if (std::ranges::any_of(targets_, [&](const Target& own) { return own.slot.name == name; })) continue;
       const auto other = load_record<TargetRecord>(files_.latest(name));
       if (!other || other->status.last_success) continue;
-      if (!other->agent.empty() && living_agents(state()).contains(other->agent)) continue;
+      if (is_other_living_agent(other->agent)) continue;
       std::error_code ignored;
       fs::remove(files_.home() / name, ignored);
       files_.clear_annex(name);
@@ -332,6 +336,14 @@ void JobTracker::save_record(std::unique_lock<std::mutex>& lock, Slot& slot, Rec
   // A slow disk must not hold up the reports.
   lock.unlock();
   try {
+    // The first process keeps the file: a second, which is refused or soon ends, must not make it look
+    // stopped.
+    const auto held = slot.written ? std::nullopt : load_record<Record>(files_.latest(slot.name));
+    if (held && is_other_living_agent(held->agent)) {
+      lock.lock();
+      slot.changed = true;
+      return;
+    }
     write(slot.name, encode(record), settled, saving);
   } catch (const Error&) {
     lock.lock();
@@ -339,6 +351,7 @@ void JobTracker::save_record(std::unique_lock<std::mutex>& lock, Slot& slot, Rec
     throw;
   }
   lock.lock();
+  slot.written = true;
   slot.saved_success = record.status.last_success;
 }
 

@@ -53,6 +53,7 @@ class JobTracker final : public Tracker {
     std::string key;
     bool changed = true;
     bool foreign = false;  // The file could not be read, and is left as it is.
+    bool written = false;
     std::optional<Instant> saved_success;
   };
   struct Target {
@@ -63,6 +64,7 @@ class JobTracker final : public Tracker {
 
   template <typename Record>
   Record remembered(Slot& slot, const std::string& target);
+  bool is_other_living_agent(const std::string& agent) const;
   void drop_mistaken_targets() const;
   void become_busy(Phase phase);
   void end_run();

@@ -102,6 +102,10 @@ std::string new_agent_id() {
   return fmt::format("{}-{:08x}", ::getpid(), std::random_device()());
 }
 
+bool is_alive(const fs::path& state, const std::string& agent) {
+  return is_locked(status_folder(state) / (agent + ".lock"), kAlive);
+}
+
 std::map<std::string, AgentRecord> living_agents(const fs::path& state) {
   std::map<std::string, AgentRecord> agents;
   for (const fs::path& lock : lock_files(status_folder(state))) {

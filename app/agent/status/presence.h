@@ -36,6 +36,7 @@ class Presence {
 };
 
 std::string new_agent_id();
+bool is_alive(const std::filesystem::path& state, const std::string& agent);
 
 // The processes that live, by their ID. Creates and locks nothing. Throws Error.
 std::map<std::string, AgentRecord> living_agents(const std::filesystem::path& state);
