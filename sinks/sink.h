@@ -22,8 +22,8 @@ struct SinkOptions {
   std::string source;
   std::string url;
   OnDelete on_delete = OnDelete::kNull;
-  // Absent to go on with the one that the target records.
-  std::optional<Mapping> mapping;
+  // Null to go on with the one that the target records. Hundreds of sources can share one.
+  std::shared_ptr<const Mapping> mapping;
   // Whether the run applies the whole log again, so that the mapping may take back in what was left out.
   bool replays_all = false;
   // False to stop where a table or column is lacking, in place of creating or widening it.

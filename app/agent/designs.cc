@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "app/agent/mapping_file.h"
 #include "base/log.h"
 #include "proto/text.h"
 
@@ -70,8 +71,9 @@ std::unique_ptr<cdc::Source> open_with_designs(Settings& settings, Task& task) {
                   });
     std::erase_if(design.fields, [&filter](const auto& field) { return filter.excludes_item(field.name); });
   }
-  if (!settings.sink.mapping) settings.sink.mapping.emplace();
-  declare_fields(*designs, *settings.sink.mapping);
+  sinks::Mapping mapping = copy_of(settings.sink.mapping);
+  declare_fields(*designs, mapping);
+  settings.sink.mapping = std::make_shared<sinks::Mapping>(std::move(mapping));
   return source;
 }
 

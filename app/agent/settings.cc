@@ -4,6 +4,7 @@
 
 #include "app/agent/mapping_file.h"
 #include "app/agent/values.h"
+#include "app/agent/web/address.h"
 #include "base/secret.h"
 #include "sinks/database.h"
 #include "stream/kafka/properties.h"
@@ -36,6 +37,22 @@ void set_format(Settings& settings, Text text) {
       text, {{"eml", kEml}, {"files", kFiles}, {"profiles", kProfiles}, {"xlsx", kXlsx}});
 }
 
+void set_log_level(Settings& settings, Text text) {
+  settings.log_level = parse_choice<const char*>(text, {{"trace", "trace"},
+                                                        {"debug", "debug"},
+                                                        {"info", "info"},
+                                                        {"warn", "warning"},
+                                                        {"warning", "warning"},
+                                                        {"error", "error"},
+                                                        {"critical", "critical"},
+                                                        {"off", "off"}});
+}
+
+void set_listen(Settings& settings, Text text) {
+  ListenAddress::parse(text);
+  settings.service.listen = text;
+}
+
 void set_interval(Settings& settings, Text text) {
   settings.interval = parse_duration(text);
   if (settings.interval.count() == 0) throw UsageError("it must be 1ms or more");
@@ -55,7 +72,9 @@ void set_analyzed_target(Settings& settings, Text text) {
   settings.analyze.target = text;
 }
 
-void set_mapping(Settings& settings, Text text) { settings.sink.mapping = read_mapping(required(text)); }
+void set_mapping(Settings& settings, Text text) {
+  settings.sink.mapping = std::make_shared<sinks::Mapping>(read_mapping(required(text)));
+}
 
 // Other users of the machine can read a command line.
 void set_password(Settings& settings, Text text) {
@@ -207,8 +226,7 @@ const auto kSettings = std::to_array<Setting>({
      "A TOML file with any number of sources and targets, and these options as keys",
      [](Settings& s, Text text) { s.config = required(text); }, false, "c"},
     {"listen", kService, "[HOST:]PORT",
-     "Serve a status page, metrics and health checks (default host: 127.0.0.1)",
-     [](Settings& s, Text text) { s.service.listen = required(text); }},
+     "Serve a status page, metrics and health checks (default host: 127.0.0.1)", set_listen},
     {"max-runtime", kService, "DURATION", "End cleanly after this long; the next run resumes",
      [](Settings& s, Text text) { s.service.max_runtime = parse_duration(text); }},
     {"max-open", kService, "COUNT", "Sources that are open at once; the others take turns (default: 8)",
@@ -221,8 +239,7 @@ const auto kSettings = std::to_array<Setting>({
      }},
     {"json", kProgram, "", "Print the result as one JSON object",
      [](Settings& s, Text text) { s.json = parse_switch(text); }},
-    {"log-level", kProgram, "LEVEL", "debug, info, warning, error or off (default: info)",
-     [](Settings& s, Text text) { s.log_level = fold_name(text); }},
+    {"log-level", kProgram, "LEVEL", "debug, info, warning, error or off (default: info)", set_log_level},
 });
 
 std::string default_name(const std::string& location) {
@@ -260,10 +277,7 @@ void Settings::complete() {
   if (source.password.empty() && password != nullptr) source.password = password;
   source.scratch = folder().path();
   log.folder = folder().log();
-  if (all_text) {
-    if (!sink.mapping) sink.mapping.emplace();
-    sink.mapping->all_text = true;
-  }
+  if (all_text) make_all_text(sink.mapping);
   if (!sink.url.empty()) sinks::check_target_url(sink.url);
 }
 

@@ -61,6 +61,23 @@ const char* level_name(Finding::Level level) {
   return level == Finding::Level::kWarning ? "warning" : "fault";
 }
 
+Json checked_json(const std::string& name, const std::vector<Checked>& parts) {
+  Json json{{"name", name},
+            {"faults", count_findings(parts, Finding::Level::kFault)},
+            {"warnings", count_findings(parts, Finding::Level::kWarning)}};
+  for (const Checked& part : parts) {
+    for (const Finding& finding : part.findings) {
+      Json row{{"part", part.part},
+               {"name", finding.name},
+               {"level", level_name(finding.level)},
+               {"value", finding.value}};
+      if (!finding.advice.empty()) row["advice"] = finding.advice;
+      json["findings"].push_back(std::move(row));
+    }
+  }
+  return json;
+}
+
 void print_table(const std::vector<Checked>& parts) {
   std::size_t width = 0;
   for (const Checked& part : parts) {
@@ -174,20 +191,37 @@ void print_checked(const Settings& settings, const std::vector<Checked>& parts) 
     (void)std::fflush(stdout);
     return;
   }
-  Json json{{"name", settings.name},
-            {"faults", count_findings(parts, Finding::Level::kFault)},
-            {"warnings", count_findings(parts, Finding::Level::kWarning)}};
-  for (const Checked& part : parts) {
-    for (const Finding& finding : part.findings) {
-      Json row{{"part", part.part},
-               {"name", finding.name},
-               {"level", level_name(finding.level)},
-               {"value", finding.value}};
-      if (!finding.advice.empty()) row["advice"] = finding.advice;
-      json["findings"].push_back(std::move(row));
+  print(checked_json(settings.name, parts));
+}
+
+void print_checked(const Settings& shared, const std::vector<CheckedJob>& jobs) {
+  if (shared.json) {
+    std::size_t faults = 0;
+    std::size_t warnings = 0;
+    Json sources = Json::array();
+    for (const CheckedJob& job : jobs) {
+      faults += count_findings(job.parts, Finding::Level::kFault);
+      warnings += count_findings(job.parts, Finding::Level::kWarning);
+      sources.push_back(checked_json(job.name, job.parts));
     }
+    print({{"faults", faults}, {"warnings", warnings}, {"sources", std::move(sources)}});
+    return;
   }
-  print(json);
+  constexpr std::size_t kMostInFull = 3;
+  for (CheckedJob job : jobs) {
+    if (jobs.size() > kMostInFull) {
+      for (Checked& part : job.parts) {
+        const auto is_fine = [](const Finding& finding) { return finding.level == Finding::Level::kFine; };
+        const bool all_fine = std::ranges::all_of(part.findings, is_fine);
+        std::erase_if(part.findings,
+                      [&](const Finding& one) { return all_fine || (is_fine(one) && one.name != "url"); });
+      }
+      std::erase_if(job.parts, [](const Checked& part) { return part.findings.empty(); });
+    }
+    fmt::print("== {}{}\n", job.name, job.parts.empty() ? ": ok" : "");
+    print_table(job.parts);
+  }
+  (void)std::fflush(stdout);
 }
 
 void print_since(const Settings& settings, std::optional<Instant> since) {

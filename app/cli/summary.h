@@ -20,6 +20,13 @@ void print_exported(const Settings& settings, const Exported& exported, const ch
 
 void print_checked(const Settings& settings, const std::vector<Checked>& parts);
 
+struct CheckedJob {
+  std::string name;
+  std::vector<Checked> parts;
+};
+// Of many, it prints only what is not fine.
+void print_checked(const Settings& shared, const std::vector<CheckedJob>& jobs);
+
 // The since-timestamp alone.
 void print_since(const Settings& settings, std::optional<Instant> since);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "app/agent/designs.h"
+#include "app/agent/mapping_file.h"
 #include "base/log.h"
 #include "cdc/detector/read_selected.h"
 #include "proto/text.h"
@@ -202,7 +203,7 @@ Analysis analyze(Settings settings, Task& task) {
   const auto source = open_with_designs(settings, task);
   settings.sink.url = settings.analyze.target.empty() ? "sqlite:" : settings.analyze.target;
   sinks::Planner planner(settings.sink);
-  Analysis analysis(settings.sink.mapping.value_or(sinks::Mapping()));
+  Analysis analysis(copy_of(settings.sink.mapping));
 
   const auto read = [&](Document& document) {
     analysis.add(document);

@@ -109,7 +109,7 @@ SQL_TEST_CASE("An audit follows the recorded mapping") {
                 saved(2, 1, "A", {text("Price", "ask")}), saved(3, 1, "B", {text("Note", "n")}),
                 saved(4, 1, "C")};
   sinks::SinkOptions options = sql.options();
-  options.mapping = mapping;
+  options.mapping = std::make_shared<sinks::Mapping>(mapping);
   sinks::Sink sink(options);
   drain(sink, events);
   CHECK(differences(sql, events) == Names{});

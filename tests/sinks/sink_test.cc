@@ -187,7 +187,7 @@ SQL_TEST_CASE("Order, batching and repeats give the same tables under a mapping"
   for (std::size_t i = 0; i < forms.size(); ++i) mapping.forms[i].place.set_form(forms[i]);
   const Fixture shuffled = sql.another();
   for (sinks::SinkOptions options : {sql.options(), shuffled.options()}) {
-    options.mapping = mapping;
+    options.mapping = std::make_shared<sinks::Mapping>(mapping);
     const Sink recording(options);
   }
   const Events events = random_history(random, forms);

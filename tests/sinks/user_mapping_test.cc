@@ -26,7 +26,7 @@ Mapping::FormRule form(const std::string& name, const std::string& table,
 sinks::Applied apply_with(const Fixture& sql, std::vector<Mapping::FormRule> forms, const Events& events = {},
                           bool replays_all = false) {
   sinks::SinkOptions options = sql.options();
-  options.mapping = {.forms = std::move(forms)};
+  options.mapping = std::make_shared<sinks::Mapping>(sinks::Mapping{.forms = std::move(forms)});
   options.replays_all = replays_all;
   sinks::Sink sink(options);
   return drain(sink, events);
@@ -155,7 +155,7 @@ SQL_TEST_CASE("Declared items have columns before values, and widen under an ind
 SQL_TEST_CASE("Every item can be text, and a running sink notices another mapping") {
   sinks::Sink running(sql.options());
   sinks::SinkOptions options = sql.options();
-  options.mapping = {.all_text = true};
+  options.mapping = std::make_shared<sinks::Mapping>(sinks::Mapping{.all_text = true});
   const sinks::Sink changing(options);
   const Events events{saved(1, 1, "F", {number("N", 1.5), numbers("L", {1, 2}), time("D", "1988-01-15")})};
   CHECK_THROWS_AS(drain(running, events), sinks::Contention);

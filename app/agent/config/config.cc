@@ -67,8 +67,9 @@ struct Config::Parsed {
     for (const SourcePlan& source : plan.singles) {
       singles.push_back(source.job(document, source.name, source.location));
     }
+    Taken taken;
     for (const Candidate& single : singles) {
-      const auto clash = of_singles.take(single);
+      const auto clash = taken.take(single);
       if (!clash) continue;
       document.refuse(single.line, fmt::format("this source and the one at line {} would share {}: give each "
                                                "its own name, and put {{name}} into a SQLite or MySQL URL",
@@ -80,10 +81,13 @@ struct Config::Parsed {
   std::vector<Found> find(const config::NameRecord& record, std::vector<std::string>& refused);
   std::vector<const Candidate*> choose(std::vector<std::string>& refused);
 
-  bool is_covered(const std::string& path) const {
-    return std::ranges::any_of(plan.patterns, [&](const SourcePlan& source) {
-      return source.pattern && source.pattern->covers(path);
-    });
+  // A file keeps its name while it is away, until no pattern would find it any more.
+  bool keeps_name(const std::string& holder, const std::string& rival) const {
+    const auto covers = [&](const SourcePlan& source) {
+      return source.pattern && source.pattern->covers(holder);
+    };
+    return std::ranges::any_of(plan.patterns, covers) &&
+           config::real_path(holder) != config::real_path(rival);
   }
 
   config::Document document;
@@ -91,7 +95,6 @@ struct Config::Parsed {
   config::Plan plan;
   bool records_names;
   std::vector<Candidate> singles;
-  Taken of_singles;
 
   std::mutex mutex;  // Guards what follows.
   std::optional<config::NameRecord> names;
@@ -134,41 +137,45 @@ std::vector<Config::Parsed::Found> Config::Parsed::find(const config::NameRecord
 
 std::vector<const Candidate*> Config::Parsed::choose(std::vector<std::string>& refused) {
   std::vector<const Candidate*> chosen;
-  chosen.reserve(singles.size());
-  for (const Candidate& single : singles) chosen.push_back(&single);
-  if (plan.patterns.empty()) return chosen;
-
-  config::NameRecord& record = names ? *names : names.emplace(plan.shared.state);
-  std::unordered_set<std::string> followed;
-  for (const Candidate& single : singles) {
-    const std::string& location = single.job.source.source.location;
-    if (!location.starts_with('/')) continue;
-    followed.insert(config::real_path(location));
-    record.give(single.job.source.name, location);
+  if (plan.patterns.empty()) {
+    for (const Candidate& single : singles) chosen.push_back(&single);
+    return chosen;
   }
-  Taken taken = of_singles;
-  for (const auto& [match, candidate, holds_name] : find(record, refused)) {
-    if (followed.contains(match.real)) continue;
-    const std::string& name = candidate->job.source.name;
+  config::NameRecord& record = names ? *names : names.emplace(plan.shared.state);
+  Taken taken;
+  // Only a name that the user wrote can pass from one file to another.
+  const auto admit = [&](const Candidate& candidate, bool is_named) {
+    const std::string& name = candidate.job.source.name;
+    const std::string& location = candidate.job.source.source.location;
+    const bool is_file = location.starts_with('/');
     const std::string* holder = record.holder(name);
     std::string cause;
-    // A file keeps its name while it is away, until no pattern would find it any more.
-    if (holder != nullptr && !holds_name && is_covered(*holder) && config::real_path(*holder) != match.real) {
+    if (!is_named && holder != nullptr && *holder != location && keeps_name(*holder, location)) {
       cause = fmt::format("its name {} belongs to {}", name, *holder);
-    } else if (const auto clash = taken.take(*candidate)) {
+    } else if (const auto clash = taken.take(candidate)) {
       cause = fmt::format("{} belongs to a source of line {}", clash->what, clash->with->line);
+    } else {
+      if (is_file) record.give(name, location);
+      chosen.push_back(&candidate);
+      return true;
     }
-    if (!cause.empty()) {
-      refused.push_back(
-          document.at(candidate->line,
-                      fmt::format("{} is not followed, since {}: give it a [[source]] with a name of its "
-                                  "own, or exclude it",
-                                  match.path, cause)));
-      continue;
-    }
-    followed.insert(match.real);
-    record.give(name, match.path);
-    chosen.push_back(candidate);
+    // A URL can hold a password.
+    refused.push_back(document.at(
+        candidate.line,
+        fmt::format(
+            "{} is not followed, since {}: give it a [[source]] with a name of its own, or exclude it",
+            is_file ? location : "this source", cause)));
+    return false;
+  };
+  std::unordered_set<std::string> followed;
+  for (std::size_t i = 0; i < singles.size(); ++i) {
+    admit(singles[i], plan.singles[i].is_named);
+    const std::string& location = plan.singles[i].location;
+    if (location.starts_with('/')) followed.insert(config::real_path(location));
+  }
+  for (const Found& found : find(record, refused)) {
+    if (!followed.contains(found.match.real) && admit(*found.candidate, false))
+      followed.insert(found.match.real);
   }
   try {
     if (records_names) record.save();

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "app/agent/config/addresses.h"
+#include "app/agent/mapping_file.h"
 #include "base/file.h"
 #include "base/secret.h"
 #include "proto/text.h"
@@ -140,6 +141,8 @@ Draft Layers::merge(const std::vector<const Section*>& sections) {
     const std::string value = document_.about(*entry, [&] { return apply(*entry, setting, settings); });
     if (!is_process_wide(entry->key)) described += entry->key + '=' + value + '\0';
   }
+  // Once for all of a pattern's files.
+  if (settings.all_text) make_all_text(settings.sink.mapping);
   if (!settings.log.brokers.empty()) check_kafka(settings, entries);
   for (const auto& [name, value] : settings.log.kafka_properties) {
     described += name + '=' + resolve_secret(value) + '\0';

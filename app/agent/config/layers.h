@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -33,7 +33,7 @@ class Layers {
 
  private:
   struct ReadMapping {
-    std::optional<sinks::Mapping> mapping;
+    std::shared_ptr<const sinks::Mapping> mapping;
     std::string digest;
   };
 

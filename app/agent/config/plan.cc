@@ -114,7 +114,8 @@ class Planner {
     }
     SourcePlan plan = source(own);
     plan.location = location;
-    if (plan.name.empty()) plan.name = inherited;
+    plan.is_named = !plan.name.empty();
+    if (!plan.is_named) plan.name = inherited;
     return plan;
   }
 

@@ -34,6 +34,7 @@ struct SourcePlan {
   std::string name;      // For a pattern, what its files' names start with.
   std::string location;  // For a pattern, as it was written.
   std::optional<Pattern> pattern;
+  bool is_named = false;  // By the user.
   bool paused = false;
   Draft draft;
   std::vector<Target> targets;
