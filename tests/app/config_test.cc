@@ -246,8 +246,8 @@ TEST_CASE("A later file never takes a name, also after a restart or while its ho
 
 TEST_CASE("The names of a pattern's files never change") {
   CHECK(config::name_of_match("eu", "Sales/crm-2.NSF") == "eu__sales__crm-2");
-  CHECK(config::name_of_match("", "Aufträge 2020.nsf") == "auftr_ge_2020_HASH1");
-  CHECK(config::name_of_match("", "public.nsf") == "public_HASH2");
+  CHECK(config::name_of_match("", "Aufträge 2020.nsf") == "auftr_ge_2020_0369f5b0");
+  CHECK(config::name_of_match("", "public.nsf") == "public_bb5bf726");
 }
 
 TEST_CASE("Random files get valid names that differ everywhere and outlast the arrival of others") {
