@@ -119,6 +119,8 @@ TEST_CASE("A wrong configuration is refused with its line and cause, and no secr
       {"interval = 'soon'", "line 1: interval: "},
       {"log-level = 'loud'", "line 1: log-level: "},
       {"listen = 'x:y'", "line 1: listen: "},
+      {"state\u00A0= 'x'", "no-break space"},
+      {"# old\rstate = 'x'\r", "bare CR"},
       {"state = true", "line 1: state is not a switch"},
       {"state = ['a']", "line 1: state takes one value"},
       {a + "paused = 'maybe'", "line 3: paused: "},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -130,8 +131,10 @@ std::vector<Config::Parsed::Found> Config::Parsed::find(const config::NameRecord
     }
   }
   known.swap(still);
-  std::ranges::stable_sort(all, {},
-                           [](const Found& one) { return std::pair(!one.holds_name, one.match.linked); });
+  std::ranges::sort(all, {}, [](const Found& one) {
+    return std::tuple(!one.holds_name, one.match.linked, one.candidate->line,
+                      std::string_view(one.match.path));
+  });
   return all;
 }
 

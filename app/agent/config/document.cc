@@ -95,6 +95,10 @@ std::string syntax_fault(const toml::parse_error& error, const std::string& text
   for (const char* mark : {"“", "”", "„", "‘", "’"}) {
     if (line.find(mark) != std::string::npos) return "this line has typographic quotes: write \" or '";
   }
+  if (line.find("\u00A0") != std::string::npos) return "this line has a no-break space: type a plain one";
+  if (const std::size_t at = line.find('\r'); at != std::string::npos && at + 1 < line.size()) {
+    return "lines end with a bare CR: save the file with LF or CRLF";
+  }
   what = what.substr(0, what.find(", saw"));
   if (what.find("expected") == std::string::npos) what = what.substr(0, what.find_first_of(":'"));
   return fmt::format("not valid TOML at column {} ({}): write key = \"text\", with the quotes",
@@ -109,7 +113,7 @@ class Reader {
     Section section{.line = line_of(table)};
     std::vector<std::pair<const toml::key*, const toml::node*>> members;
     for (const auto& [name, node] : table) members.emplace_back(&name, &node);
-    std::ranges::stable_sort(members, {}, [](const auto& member) { return line_of(*member.first); });
+    std::ranges::sort(members, {}, [](const auto& member) { return line_of(*member.first); });
     std::set<std::string_view> seen;
     for (const auto& [name, node] : members) {
       const Key& key = known_key(*name, *node, place);

@@ -120,17 +120,18 @@ void Layers::check_kafka(const Settings& settings, const std::vector<const Entry
 }
 
 Draft Layers::merge(const std::vector<const Section*>& sections) {
-  std::vector<const Entry*> entries;
+  // By key, so that their order in the file does not change the digest.
+  std::map<std::string_view, std::vector<const Entry*>> by_key;
   for (const Section* section : sections) {
     for (const Entry& entry : section->entries) {
       const Setting* setting = setting_of(entry.key, parts_ | kProgram | kState);
       if (setting == nullptr) continue;
-      if (!setting->repeatable)
-        std::erase_if(entries, [&](const Entry* old) { return old->key == entry.key; });
-      entries.push_back(&entry);
+      if (!setting->repeatable) by_key.erase(entry.key);
+      by_key[entry.key].push_back(&entry);
     }
   }
-  std::ranges::stable_sort(entries, {}, &Entry::key);
+  std::vector<const Entry*> entries;
+  for (const auto& [key, list] : by_key) entries.insert(entries.end(), list.begin(), list.end());
 
   Draft draft;
   Settings& settings = draft.settings;
