@@ -48,9 +48,9 @@ void bring_up_to_date(Record& record, const std::string& key, const Agents& agen
 }
 
 template <typename Status>
-void mark_failing(Status& status, std::string message) {
+void mark_failing(Status& status, const std::string& message) {
   status.phase = kFailing;
-  status.last_error = {.time = now(), .message = std::move(message)};
+  status.last_error = {.time = now(), .message = message};
 }
 
 // Commands that report to no tracker change the ledger too.
