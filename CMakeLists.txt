@@ -15,9 +15,8 @@ foreach(folder base proto state stream cdc sinks app)
   add_subdirectory(${folder})
 endforeach()
 
-include(GNUInstallDirs)
-install(TARGETS notestream)
-install(FILES proto/notestream/v1/change.proto DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/notestream/v1)
+include(Install)
+include(DebianPackage)
 
 if(NOTESTREAM_TESTS)
   enable_testing()

@@ -27,3 +27,8 @@ add_dependencies(app_tests notestream)
 add_dependencies(stream_tests notestream)
 add_subdirectory(bench)
 add_subdirectory(fuzz)
+
+# The system's Python, for which Debian installs the YAML module.
+add_test(NAME "deploy: installed and service files"
+  COMMAND /usr/bin/python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/deploy/deploy_test.py ${PROJECT_BINARY_DIR})
+set_tests_properties("deploy: installed and service files" PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED:" TIMEOUT 600)

@@ -97,6 +97,8 @@ string(SUBSTRING ${rdkafka_recipe} 0 8 rdkafka_recipe)
 set(rdkafka_prefix ${rdkafka_cache}/librdkafka-${rdkafka_version}-${rdkafka_recipe})
 build_librdkafka(${rdkafka_prefix})
 
+# They are installed with the program, which then contains the library.
+set_target_properties(Librdkafka PROPERTIES _NOTICES ${rdkafka_prefix}/share/licenses/librdkafka/LICENSES.txt)
 target_include_directories(Librdkafka SYSTEM INTERFACE ${rdkafka_prefix}/include)
 target_link_libraries(Librdkafka INTERFACE
   ${rdkafka_prefix}/lib/librdkafka.a PkgConfig::rdkafka_needs Threads::Threads ${CMAKE_DL_LIBS})
