@@ -22,13 +22,6 @@ namespace {
 constexpr std::size_t kFirstBatchBytes = std::size_t{1} << 20U;
 constexpr std::size_t kBatchBytes = std::size_t{15} << 20U;
 
-void add_counts(Applied& total, const Applied& batch) {
-  total.events += batch.events;
-  total.upserts += batch.upserts;
-  total.deletions += batch.deletions;
-  total.tally.add(batch.tally);
-}
-
 std::vector<std::int32_t> moved_partitions(const stream::Bookmark& from, const stream::Bookmark& to) {
   std::vector<std::int32_t> moved;
   for (const auto& [partition, next] : to.partitions) {
@@ -72,13 +65,14 @@ class Sink::Impl {
   const Progress& progress() const { return progress_; }
 
   // This thread decodes one batch while another writes the one before.
-  void drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed) {
+  void drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed,
+             const std::function<bool()>& may_go_on) {
     std::future<Applied> writing;
     std::uint64_t read = 0;
     const auto finish_writing = [&] {
       if (!writing.valid()) return;
       const Applied counts = writing.get();
-      add_counts(applied, counts);
+      applied += counts;
       if (const std::uint64_t letters = counts.tally[kDeadLetters]; letters > 0) {
         log::warn("records that cannot be decoded went to _notestream_dead_letters: {}", letters);
       }
@@ -88,7 +82,7 @@ class Sink::Impl {
       std::size_t max_bytes = kFirstBatchBytes;
       for (std::size_t turn = 0; !task.stop_requested(); ++turn) {
         Batch& batch = batches_[turn % batches_.size()];
-        const bool more = fill(batch, reader, task, max_bytes);
+        const bool more = fill(batch, reader, task, max_bytes) && (!may_go_on || may_go_on());
         finish_writing();
         task.report(read, read + batch.counts().events + reader.records().pending());
         if (batch.empty()) break;
@@ -108,6 +102,8 @@ class Sink::Impl {
     finish_writing();
     task.report(read, read + reader.records().pending());
   }
+
+  std::uint64_t dead_letters() { return count_dead_letters(*database_); }
 
   std::uint64_t highest_version() {
     std::int64_t highest = 0;
@@ -243,9 +239,12 @@ Sink::~Sink() = default;
 
 stream::Bookmark Sink::bookmark() const { return impl_->progress().bookmark; }
 
-void Sink::drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed) {
-  impl_->drain(reader, task, applied, committed);
+void Sink::drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed,
+                 const std::function<bool()>& may_go_on) {
+  impl_->drain(reader, task, applied, committed, may_go_on);
 }
+
+std::uint64_t Sink::dead_letters() { return impl_->dead_letters(); }
 
 std::string Sink::target_id() const { return impl_->target_id(); }
 

@@ -39,6 +39,14 @@ struct Applied {
   std::uint64_t upserts = 0;
   std::uint64_t deletions = 0;
   Tally tally;
+
+  Applied& operator+=(const Applied& other) {
+    events += other.events;
+    upserts += other.upserts;
+    deletions += other.deletions;
+    tally.add(other.tally);
+    return *this;
+  }
 };
 
 // Throws UsageError unless `url` names a kind of target that exists. Connects to nothing.
@@ -65,7 +73,12 @@ class Sink {
   // one transaction. Throws Error for an event with another replica ID than the tables record.
   // `committed` is called on this thread, with each new bookmark.
   using OnCommit = std::function<void(const stream::Bookmark&)>;
-  void drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed = {});
+  // `may_go_on` is asked each time that a batch is full, and with false that batch is the last.
+  void drain(stream::EventReader& reader, Task& task, Applied& applied, const OnCommit& committed = {},
+             const std::function<bool()>& may_go_on = {});
+
+  // The rows of _notestream_dead_letters.
+  std::uint64_t dead_letters();
 
   // For starting over with another log: what the tables hold now, and where to go on.
   std::string replica_id() const;

@@ -17,6 +17,7 @@ struct Activity {
   Task reading;
   cdc::Outcome captured;
   std::optional<Instant> since;
+  std::optional<Instant> compared_at;  // Of the last full comparison.
 
   Task applying;
   sinks::Applied applied;

@@ -1,6 +1,7 @@
 #include "app/agent/applier.h"
 
 #include <typeinfo>
+#include <utility>
 
 #include "base/backoff.h"
 #include "base/log.h"
@@ -22,8 +23,13 @@ void throw_if_dropped(const sinks::SinkOptions& options) {
 
 }  // namespace
 
-Applier::Applier(const Settings& settings, stream::Log& log, Activity& activity, stream::Sharing sharing)
-    : settings_(settings), log_(log), activity_(activity), sharing_(sharing) {}
+Applier::Applier(const Settings& settings, stream::Log& log, Activity& activity, Options options)
+    : settings_(settings),
+      log_(log),
+      activity_(activity),
+      options_(std::move(options)),
+      reported_events_(activity.applied.events),
+      reported_letters_(activity.applied.tally[sinks::kDeadLetters]) {}
 
 void Applier::connect() {
   if (reader_) return;
@@ -32,9 +38,20 @@ void Applier::connect() {
   sink_ = std::make_unique<sinks::Sink>(settings_.sink);
   if (target_id_ != sink_->target_id()) group_.reset();
   target_id_ = sink_->target_id();
-  if (!group_) group_ = log_.group(target_id_, sharing_, activity_.applying);
+  if (!group_) group_ = log_.group(target_id_, options_.sharing, activity_.applying);
+  const std::uint64_t letters = options_.tracker != nullptr ? sink_->dead_letters() : 0;
   reader_ = group_->reader(sink_->bookmark());
   events_.emplace(*reader_);
+  if (options_.tracker != nullptr)
+    options_.tracker->target_connected(options_.target, sink_->bookmark(), letters);
+}
+
+void Applier::report(const stream::Bookmark& stored) {
+  if (options_.tracker == nullptr) return;
+  const std::uint64_t events = activity_.applied.events;
+  const std::uint64_t letters = activity_.applied.tally[sinks::kDeadLetters];
+  options_.tracker->target_applied(options_.target, stored, events - std::exchange(reported_events_, events),
+                                   letters - std::exchange(reported_letters_, letters), reader_->pending());
 }
 
 void Applier::disconnect() {
@@ -47,8 +64,14 @@ void Applier::apply_once(std::chrono::milliseconds longest_wait) {
   if (reader_) reader_->wait(longest_wait);
   if (group_ && group_->rebalance()) disconnect();
   connect();
-  sink_->drain(*events_, activity_.applying, activity_.applied,
-               [this](const stream::Bookmark& stored) { group_->mirror(stored); });
+  sink_->drain(
+      *events_, activity_.applying, activity_.applied,
+      [this](const stream::Bookmark& stored) {
+        group_->mirror(stored);
+        report(stored);
+      },
+      options_.may_go_on);
+  report(sink_->bookmark());
 }
 
 void Applier::apply(std::chrono::milliseconds longest_wait) {
@@ -76,20 +99,5 @@ void Applier::apply(std::chrono::milliseconds longest_wait) {
 }
 
 void Applier::drain() { apply({}); }
-
-void Applier::follow(const std::stop_token& finish) {
-  // A one-time sync ends this much after its detector at most; nothing else waits for it.
-  const std::chrono::milliseconds patience(settings_.follow ? 500 : 10);
-  Backoff backoff;
-  while (!finish.stop_requested()) {
-    try {
-      apply(patience);
-      backoff.reset();
-    } catch (const TransientError& error) {
-      if (!settings_.follow) throw;
-      Task(finish).sleep(backoff.next_after(error));
-    }
-  }
-}
 
 }  // namespace notestream::app

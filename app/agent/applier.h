@@ -6,6 +6,7 @@
 
 #include "app/agent/activity.h"
 #include "app/agent/settings.h"
+#include "app/agent/status/board.h"
 #include "stream/group.h"
 
 namespace notestream::app {
@@ -13,25 +14,35 @@ namespace notestream::app {
 // Moves one log's events into one target. What it is given must outlive it.
 class Applier {
  public:
-  Applier(const Settings& settings, stream::Log& log, Activity& activity,
-          stream::Sharing sharing = stream::Sharing::kAlone);
+  struct Options {
+    stream::Sharing sharing = stream::Sharing::kAlone;
+    Tracker* tracker = nullptr;
+    std::size_t target = 0;             // For the tracker.
+    std::function<bool()> may_go_on{};  // See Sink::drain().
+  };
+  Applier(const Settings& settings, stream::Log& log, Activity& activity, Options options);
+  Applier(const Settings& settings, stream::Log& log, Activity& activity)
+      : Applier(settings, log, activity, Options()) {}
 
   // Connects to the target and finds its place in the log, unless that is done. Throws stream::LogMismatch.
   void connect();
   // Applies what the log holds now.
   void drain();
-  // Applies events as they come, until `finish` is requested. With --follow it waits outages out.
-  void follow(const std::stop_token& finish);
+  // The same, after waiting for an event if there is none.
+  void apply(std::chrono::milliseconds longest_wait);
+  // Frees the memory of the sink and the reader. The next call connects again.
+  void disconnect();
 
  private:
-  void apply(std::chrono::milliseconds longest_wait);
   void apply_once(std::chrono::milliseconds longest_wait);
-  void disconnect();
+  void report(const stream::Bookmark& stored);
 
   const Settings& settings_;
   stream::Log& log_;
   Activity& activity_;
-  stream::Sharing sharing_;
+  Options options_;
+  std::uint64_t reported_events_;
+  std::uint64_t reported_letters_;
   std::unique_ptr<sinks::Sink> sink_;
   std::string target_id_;
   std::unique_ptr<stream::Group> group_;

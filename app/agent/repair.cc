@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "app/agent/applier.h"
+#include "app/agent/status/lone_tracker.h"
 #include "base/log.h"
 
 namespace notestream::app {
@@ -96,11 +97,12 @@ bool hand_over(const Settings& settings, const std::vector<Repair>& repairs, std
 void repair(const Settings& settings, const std::vector<Repair>& repairs, Activity& activity) {
   const auto log = stream::open_log(settings.log);
   const std::uint64_t highest_version = sinks::Sink(settings.sink).highest_version();
+  LoneTracker status(job_of(settings), kDetector | kSink);
   if (!hand_over(settings, repairs, highest_version, activity.reading)) {
-    Capture(settings, *log, activity).repair(contents_of(repairs, highest_version));
+    Capture(settings, *log, activity, &status.tracker()).repair(contents_of(repairs, highest_version));
   }
   // A running sink may be applying the same events. Each still takes effect once.
-  Applier(settings, *log, activity).drain();
+  Applier(settings, *log, activity, {.tracker = &status.tracker()}).drain();
 }
 
 void serve_repairs(const Settings& settings, Capture& capture) {

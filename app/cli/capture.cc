@@ -1,30 +1,15 @@
-#include "app/agent/capture.h"
-
 #include "app/cli/command.h"
-#include "app/cli/summary.h"
+#include "app/cli/jobs.h"
 
 namespace notestream::app {
-namespace {
-
-void run(Call& call) {
-  run_with_summary(call, kDetector, [&](Activity& activity) {
-    const auto log = stream::open_log(call.settings.log);
-    Capture capture(call.settings, *log, activity);
-    if (call.settings.follow) {
-      capture.follow(call.stop);
-    } else {
-      capture.run();
-    }
-  });
-}
-
-}  // namespace
 
 Command capture_command() {
+  static constexpr unsigned kParts = kState | kLog | kFollow | kSource | kFilter | kDetector | kService;
   return {.name = "capture",
           .help = "Publish a Notes database's changes to the log",
-          .parts = kState | kLog | kFollow | kSource | kFilter | kDetector,
-          .run = run};
+          .parts = kParts,
+          .run = [](Call& call) { run_jobs(call, kParts); },
+          .takes_all_sources = true};
 }
 
 }  // namespace notestream::app

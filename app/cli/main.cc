@@ -18,6 +18,12 @@ std::stop_token stop_on_signal() {
   sigaddset(&signals, SIGTERM);
   // Threads inherit the mask, so only the one below sees them.
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  // It must not take SIGHUP, which a service waits for.
+  sigset_t hangup;
+  sigemptyset(&hangup);
+  sigaddset(&hangup, SIGHUP);
+  sigset_t before;
+  pthread_sigmask(SIG_BLOCK, &hangup, &before);
   std::stop_source stop;
   std::thread([signals, stop] {
     int signal = 0;
@@ -26,6 +32,7 @@ std::stop_token stop_on_signal() {
     sigwait(&signals, &signal);
     std::_Exit(1);
   }).detach();
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return stop.get_token();
 }
 

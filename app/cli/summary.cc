@@ -1,8 +1,12 @@
 #include "app/cli/summary.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "app/agent/service/deadline.h"
+#include "app/agent/sync.h"
 #include "app/cli/progress_bar.h"
 
 namespace notestream::app {
@@ -16,6 +20,7 @@ struct Summary {
   bool detector;
   bool sink;
   double seconds;
+  bool cut_short;
 
   Tally remarks() const {
     Tally all = activity.captured.tally;
@@ -31,14 +36,30 @@ void print(const Json& json) {
   fmt::print("{}\n", json.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
+constexpr std::string_view kCutShort = "cut short by --max-runtime: the next run resumes from here";
+
+void add_changes(Json& json, const cdc::Changes& changes, std::uint64_t failed) {
+  json["created"] = changes.created;
+  json["updated"] = changes.updated;
+  json["deleted"] = changes.deleted;
+  json["failed"] = failed;
+}
+
+std::string changes_text(const cdc::Changes& changes, std::uint64_t failed) {
+  return fmt::format("{} created, {} updated, {} deleted, {} failed", changes.created, changes.updated,
+                     changes.deleted, failed);
+}
+
+void add_ending(Json& json, double seconds, bool cut_short) {
+  json["seconds"] = std::round(seconds * 1000) / 1000;
+  if (cut_short) json["cut_short"] = true;
+}
+
 void print_json(const Summary& summary, const char* error) {
   Json json{{"name", summary.settings.name}};
   if (summary.detector) {
     const cdc::Outcome& captured = summary.activity.captured;
-    json["created"] = captured.changes.created;
-    json["updated"] = captured.changes.updated;
-    json["deleted"] = captured.changes.deleted;
-    json["failed"] = captured.failed;
+    add_changes(json, captured.changes, captured.failed);
     json["since"] = since_json(summary.activity.since);
   }
   if (summary.sink) {
@@ -46,7 +67,7 @@ void print_json(const Summary& summary, const char* error) {
     json["applied"] = summary.activity.applied.events;
   }
   json["counts"] = summary.remarks().counts();
-  json["seconds"] = std::round(summary.seconds * 1000) / 1000;
+  add_ending(json, summary.seconds, summary.cut_short);
   if (error != nullptr) json["error"] = error;
   print(json);
 }
@@ -96,12 +117,11 @@ void print_table(const std::vector<Checked>& parts) {
 }
 
 void print_text(const Summary& summary) {
-  const auto& [settings, activity, detector, sink, seconds] = summary;
+  const auto& [settings, activity, detector, sink, seconds, cut_short] = summary;
   const cdc::Changes& changes = activity.captured.changes;
   if (detector) {
-    fmt::print("{}: {} created, {} updated, {} deleted, {} failed in {:.2f} s\n  since: {}\n", settings.name,
-               changes.created, changes.updated, changes.deleted, activity.captured.failed, seconds,
-               since_text(activity.since));
+    fmt::print("{}: {} in {:.2f} s\n  since: {}\n", settings.name,
+               changes_text(changes, activity.captured.failed), seconds, since_text(activity.since));
   } else {
     fmt::print("{}: {} upserts, {} deletions in {:.2f} s\n", settings.name, activity.applied.upserts,
                activity.applied.deletions, seconds);
@@ -110,15 +130,46 @@ void print_text(const Summary& summary) {
     fmt::print("  events applied to {}: {}\n", sinks::describe_target(settings.sink.url),
                activity.applied.events);
   print_remarks(summary.remarks());
+  if (cut_short) fmt::print("  {}\n", kCutShort);
+}
+
+Json job_json(const JobResult& job, bool detector) {
+  Json json{{"name", job.name}};
+  if (job.paused) json["paused"] = true;
+  if (detector) {
+    add_changes(json, job.changes, job.failed);
+    json["since"] = since_json(job.since);
+  }
+  for (const JobResult::Target& target : job.targets) {
+    Json entry{{"target", target.target}, {"applied", target.events}};
+    if (!target.error.empty()) entry["error"] = target.error;
+    json["targets"].push_back(std::move(entry));
+  }
+  json["counts"] = job.tally.counts();
+  if (job.unfinished) json["unfinished"] = true;
+  if (!job.error.empty()) json["error"] = job.error;
+  return json;
+}
+
+void print_job(const JobResult& job, bool detector) {
+  std::vector<std::string> parts;
+  if (detector) parts.push_back(changes_text(job.changes, job.failed));
+  for (const JobResult::Target& target : job.targets)
+    parts.push_back(fmt::format("{} applied to {}", target.events, target.target));
+  if (job.unfinished) parts.emplace_back("unfinished");
+  if (job.paused) parts = {"paused"};
+  fmt::print("{}: {}\n", job.name, fmt::join(parts, "; "));
+  if (!job.error.empty()) fmt::print("  error: {}\n", job.error);
+  for (const JobResult::Target& target : job.targets) {
+    if (!target.error.empty()) fmt::print("  error at {}: {}\n", target.target, target.error);
+  }
 }
 
 // Dead letters fail a run when it ends, also when it is told to.
 void work_to_end(const std::function<void(Activity&)>& work, Activity& activity) {
   const auto check = [&activity] {
-    const std::uint64_t letters = activity.applied.tally[sinks::kDeadLetters];
-    if (letters == 0) return;
-    throw Error("{} of the log's records could not be decoded: see the table _notestream_dead_letters",
-                letters);
+    if (const std::string fault = dead_letters_fault(activity.applied); !fault.empty())
+      throw Error("{}", fault);
   };
   try {
     work(activity);
@@ -136,7 +187,9 @@ void print_remarks(const Tally& remarks) {
 }
 
 void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work) {
-  Activity activity(call.stop);
+  const Deadline deadline(call.stop, call.settings.service.max_runtime);
+  Activity activity(deadline.token());
+  bool cut_short = false;
   const auto start = std::chrono::steady_clock::now();
   const auto report = [&](const char* error) {
     const Summary summary{
@@ -144,7 +197,8 @@ void run_with_summary(const Call& call, unsigned parts, const std::function<void
         .activity = activity,
         .detector = (parts & kDetector) != 0,
         .sink = (parts & kSink) != 0,
-        .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count()};
+        .seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
+        .cut_short = cut_short};
     if (call.settings.json) {
       print_json(summary, error);
     } else if (error == nullptr || activity.captured.changes.total() + activity.applied.events > 0 ||
@@ -155,14 +209,52 @@ void run_with_summary(const Call& call, unsigned parts, const std::function<void
   try {
     const ProgressBar bar({{"reading", &activity.reading}, {"applying", &activity.applying}});
     work_to_end(work, activity);
+    cut_short = call.settings.follow && deadline.passed();
   } catch (const Stopped& stopped) {
-    report(call.settings.follow ? nullptr : stopped.what());
-    throw;
+    cut_short = deadline.passed();
+    if (!cut_short) {
+      report(call.settings.follow ? nullptr : stopped.what());
+      throw;
+    }
   } catch (const std::exception& error) {
     report(error.what());
     throw;
   }
   report(nullptr);
+}
+
+void print_service(const Settings& settings, unsigned parts, const ServiceResult& result) {
+  const bool detector = (parts & kDetector) != 0;
+  JobResult all;
+  std::uint64_t applied = 0;
+  for (const JobResult& job : result.jobs) {
+    all.changes += job.changes;
+    all.failed += job.failed;
+    all.tally.add(job.tally);
+    for (const JobResult::Target& target : job.targets) applied += target.events;
+  }
+  if (settings.json) {
+    Json json;
+    if (detector) add_changes(json, all.changes, all.failed);
+    if ((parts & kSink) != 0) json["applied"] = applied;
+    json["failed_sources"] = result.failed_jobs();
+    json["refused"] = result.refused;
+    json["counts"] = all.tally.counts();
+    add_ending(json, result.seconds, result.cut_short);
+    json["sources"] = Json::array();
+    for (const JobResult& job : result.jobs) json["sources"].push_back(job_json(job, detector));
+    print(json);
+    return;
+  }
+  for (const JobResult& job : result.jobs) print_job(job, detector);
+  for (const std::string& refusal : result.refused) fmt::print("refused: {}\n", refusal);
+  fmt::print("in all: {} in {:.2f} s\n",
+             detector ? changes_text(all.changes, all.failed) : fmt::format("{} applied", applied),
+             result.seconds);
+  print_remarks(all.tally);
+  if (result.cut_short) fmt::print("  {}\n", kCutShort);
+  // Before the closing error, where both go to one file.
+  (void)std::fflush(stdout);
 }
 
 void print_exported(const Settings& settings, const Exported& exported, const char* error) {

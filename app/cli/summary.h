@@ -4,6 +4,7 @@
 
 #include "app/agent/activity.h"
 #include "app/agent/check.h"
+#include "app/agent/service/service.h"
 #include "app/cli/command.h"
 #include "app/reports/export.h"
 
@@ -12,8 +13,11 @@ namespace notestream::app {
 void print_remarks(const Tally& remarks);
 
 // Runs `work` under a progress bar, and prints the closing summary, also when `work` throws. `parts` says
-// whether it covers the detector, the sink or both.
+// whether it covers the detector, the sink or both. At --max-runtime it stops `work` through the activity.
 void run_with_summary(const Call& call, unsigned parts, const std::function<void(Activity&)>& work);
+
+// Of a run with --config.
+void print_service(const Settings& settings, unsigned parts, const ServiceResult& result);
 
 // `error` is null after a success.
 void print_exported(const Settings& settings, const Exported& exported, const char* error);

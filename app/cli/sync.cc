@@ -1,28 +1,16 @@
-#include "app/agent/sync.h"
-
-#include "app/agent/designs.h"
 #include "app/cli/command.h"
-#include "app/cli/summary.h"
+#include "app/cli/jobs.h"
 
 namespace notestream::app {
-namespace {
-
-void run(Call& call) {
-  Settings& settings = call.settings;
-  if (settings.sink.url.empty()) settings.sink.url = settings.default_target();
-  run_with_summary(call, kDetector | kSink, [&](Activity& activity) {
-    if (settings.design_columns) open_with_designs(settings, activity.reading);
-    sync(settings, activity);
-  });
-}
-
-}  // namespace
 
 Command sync_command() {
+  static constexpr unsigned kParts =
+      kState | kLog | kFollow | kSource | kFilter | kDetector | kSink | kDesigns | kService;
   return {.name = "sync",
           .help = "Bring a SQL database up to date with a Notes database (default: sqlite:NAME.db)",
-          .parts = kState | kLog | kFollow | kSource | kFilter | kDetector | kSink | kDesigns,
-          .run = run};
+          .parts = kParts,
+          .run = [](Call& call) { run_jobs(call, kParts); },
+          .takes_all_sources = true};
 }
 
 }  // namespace notestream::app

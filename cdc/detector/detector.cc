@@ -104,10 +104,14 @@ class Detector::Run : private Visitor {
 
  private:
   bool listed(const Note& note) override {
+    if (yielding_) throw Stopped();
     newest_.see(note);
     return comparison().listed(note);
   }
-  void read(const Note& note, Document& document) override { comparison().read(note, document); }
+  void read(const Note& note, Document& document) override {
+    if (yielding_) throw Stopped();
+    comparison().read(note, document);
+  }
   void unreadable(const Note& note, std::string_view reason) override {
     if (++outcome_.failed <= kNamedFailures) outcome_.failed_unids.push_back(note.unid);
     comparison().unreadable(note, reason);
@@ -163,11 +167,15 @@ class Detector::Run : private Visitor {
     check_replica();
     if (options_.on_log_ready) options_.on_log_ready();
     if (!database_.replica_id.empty()) head_.set_replica_id(database_.replica_id);
-    return outbox_.emplace(options_.name, options_.batch_size, ledger_, *writer_, outcome_.changes, [this] {
+    outbox_.emplace(options_.name, options_.batch_size, ledger_, *writer_, outcome_.changes, [this] {
       if (scanning_) source_.throw_if_changed();
       if (!options_.execute.empty() && head_.last_version() > head_.acknowledged_version())
         head_.set_agent_due(true);
+      if (options_.on_batch) options_.on_batch(bookmark_of(head_.log()));
     });
+    if (options_.on_event)
+      outbox_->weigh_with([this](std::size_t bytes) { yielding_ = yielding_ || !options_.on_event(bytes); });
+    return *outbox_;
   }
 
   Comparison& comparison() {
@@ -368,6 +376,7 @@ class Detector::Run : private Visitor {
   bool aligned_ = false;
   bool realigned_ = false;
   bool scanning_ = false;
+  bool yielding_ = false;
   std::optional<Outbox> outbox_;
   std::optional<Comparison> comparison_;
 };
@@ -379,7 +388,8 @@ Detector::Detector(DetectorOptions options, Source& source, Filter& filter, stat
       filter_(filter),
       ledger_(ledger),
       log_(log),
-      task_(task) {}
+      task_(task),
+      heartbeat_at_(options_.first_heartbeat) {}
 
 Detector::~Detector() = default;
 

@@ -26,6 +26,12 @@ struct DetectorOptions {
   std::string execute;  // A Notes agent to run after changes were delivered.
   // Called in each run once the log is known to exist, before the first event. It may throw.
   std::function<void()> on_log_ready;
+  // Called with about the size of each event. False ends the run at its next note, with Stopped, once all
+  // that it has read is delivered.
+  std::function<bool(std::size_t)> on_event;
+  // Called before each batch, with the end of those that the log has acknowledged.
+  std::function<void(const stream::Bookmark&)> on_batch;
+  std::chrono::steady_clock::time_point first_heartbeat;
 };
 
 // The run itself has succeeded.
@@ -51,6 +57,8 @@ class Detector {
 
   // A run that also sends again the documents of these rows, or their deletions.
   void repair(const TargetContents& target, Outcome& outcome);
+
+  std::chrono::steady_clock::time_point next_heartbeat() const { return heartbeat_at_; }
 
  private:
   class Run;

@@ -84,6 +84,7 @@ void Outbox::send(const Unid& unid, state::Entry& entry, v1::Operation operation
     add_with_pieces(event, split, pieces_in_log);
   }
   batched_version_ = entry.version();
+  if (weigh_) weigh_(split.count() > 0 ? kBatchBytes : batch_[batch_.size() - 1].bytes.size());
 
   ++count_of(operation, batched_);
   record(unid, entry);

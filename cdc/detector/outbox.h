@@ -20,6 +20,9 @@ class Outbox {
   Outbox(const std::string& source, std::size_t batch_size, state::Ledger& ledger, stream::Writer& writer,
          Changes& acknowledged, std::function<void()> vet_batch);
 
+  // `weigh` is told about the size of each event, and must not throw.
+  void weigh_with(std::function<void(std::size_t)> weigh) { weigh_ = std::move(weigh); }
+
   // `entry` already describes the new state. A large document loses its largest values.
   void send_document(const Unid& unid, state::Entry& entry, v1::Operation operation, Document& document);
   // To be filled before send_document(), which empties it.
@@ -50,6 +53,7 @@ class Outbox {
   stream::Writer& writer_;
   Changes& acknowledged_;
   std::function<void()> vet_batch_;
+  std::function<void(std::size_t)> weigh_;
 
   Event upsert_;
   Event deletion_;

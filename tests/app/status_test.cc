@@ -357,5 +357,66 @@ TEST_CASE("status has the since-timestamp that the since command set", "[status]
   CHECK(run(space->folder.path(), {"status", "--to", "sqlite:crm.db"}).status == 2);
 }
 
+TEST_CASE("status follows a running agent, and shows a killed one as stopped", "[status]") {
+  EVERY_PIPELINE();
+  const auto shows = [&](const char* state, int documents) {
+    const Finished finished = space->run({"status"});
+    if (finished.status != 0) return false;
+    const json source = first_source(finished);
+    return source["state"] == state && source["documents"] == documents && source["targets"].size() == 1 &&
+           source["targets"][0]["state"] == state && source["targets"][0]["applied"] == documents &&
+           source["targets"][0]["lag"] == 0;
+  };
+  export_orders(*space, 0, 3);
+  const auto agent = space->start({"sync", "crm.xml", "--follow", "--heartbeat", "0"});
+  CHECK(eventually([&] { return shows("idle", 3); }));
+  CHECK(space->run({"sync", "crm.xml"}).status == 1);
+  export_orders(*space, 0, 5);
+  CHECK(eventually([&] { return shows("idle", 5); }));
+  agent->signal(SIGKILL);
+  agent->wait();
+  CHECK(shows("stopped", 5));
+}
+
+TEST_CASE("one-time runs leave their status, and lag grows without a sink", "[status]") {
+  const auto space = Workspace::create();
+  const auto lag = [&space = *space] { return first_source(space.run({"status"}))["targets"][0]["lag"]; };
+  export_orders(*space, 0, 3);
+  REQUIRE(space->run({"sync", "crm.xml"}).status == 0);
+  CHECK(lag() == 0);
+  export_orders(*space, 0, 5);
+  REQUIRE(space->run({"capture", "crm.xml", "--heartbeat", "0"}).status == 0);
+  CHECK(lag() == 2);
+  REQUIRE(space->run({"resync", "crm.xml"}).status == 0);
+  CHECK(lag() == 0);
+  space->sql->rows(R"(DELETE FROM "order")");
+  REQUIRE(space->run({"verify", "crm.xml", "--repair"}).status == 0);
+  CHECK(lag() == 0);
+  const json source = first_source(space->run({"status"}));
+  CHECK(source["state"] == "stopped");
+  CHECK(source["runs"].size() == 4);
+}
+
+TEST_CASE("status shows every configured source, and why one fails", "[status]") {
+  const auto space = Workspace::create();
+  export_orders(*space, 0, 3);
+  const std::string config = "state = 'state'\n[[source]]\npath = 'crm.xml'\n[[source]]\npath = 'gone.nsf'\n";
+  write_file(space->folder / "agent.toml", config);
+  CHECK(run(space->folder.path(), {"sync", "--config", "agent.toml"}).status == 1);
+  write_file(space->folder / "agent.toml", config + "[[source]]\npath = 'new.nsf'\npaused = true\n");
+  const Finished finished = run(space->folder.path(), {"status", "--config", "agent.toml", "--json"});
+  CHECK(finished.status == 1);
+  const json sources = json::parse(finished.field("sources"));
+  REQUIRE(sources.size() == 3);
+  CHECK(sources[0]["targets"][0]["lag"] == 0);
+  CHECK(sources[1]["state"] == "failing");
+  CHECK_THAT(sources[1]["last_error"]["message"].get<std::string>(), Contains("gone.nsf"));
+  CHECK(sources[2]["state"] == "paused");
+  CHECK(!fs::exists(space->folder / "state" / "gone"));
+  const Finished one = run(space->folder.path(), {"status", "--config", "agent.toml", "--name", "crm"});
+  CHECK(one.status == 0);
+  CHECK_THAT(one.out, Contains("Recent runs") && Contains("Lag           0 records"));
+}
+
 }  // namespace
 }  // namespace notestream::testing

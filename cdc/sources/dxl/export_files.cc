@@ -11,7 +11,6 @@
 #include "proto/unid.h"
 
 namespace notestream::dxl {
-namespace {
 
 namespace fs = std::filesystem;
 
@@ -32,8 +31,6 @@ std::vector<std::string> files_below(const fs::path& folder) {
   std::ranges::sort(paths);
   return paths;
 }
-
-}  // namespace
 
 ExportFiles ExportFiles::find(const fs::path& location) {
   ExportFiles files;

@@ -6,6 +6,9 @@
 
 namespace notestream::dxl {
 
+// The .dxl and .xml files, sorted. Throws filesystem_error.
+std::vector<std::string> files_below(const std::filesystem::path& folder);
+
 // The files of one export at one moment.
 struct ExportFiles {
   // The file at `location`, or the .dxl and .xml files below that folder. Opens none of them. Throws Error
