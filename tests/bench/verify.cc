@@ -3,29 +3,17 @@
 #include "base/error.h"
 #include "tests/bench/harness.h"
 #include "tests/support/environment.h"
-#include "tests/support/nsf_writer.h"
-#include "tests/support/sample_documents.h"
+#include "tests/support/sample_file.h"
 #include "tests/support/sql_target.h"
 
 namespace notestream::bench {
 namespace {
 
-void write_database(const std::filesystem::path& path, std::uint64_t count) {
-  const testing::SampleDocuments samples(1, 1);
-  testing::NsfWriter writer(path);
-  Document document;
-  for (std::uint64_t number = 0; number < count; ++number) {
-    samples.fill(document, number);
-    writer.add(document, instant_of(document.modified()));
-  }
-  writer.finish();
-}
-
 void run(const Options& options) {
   using testing::Dialect;
   const std::uint64_t count = count_option(options, "documents");
   const testing::TempFolder folder;
-  write_database(folder / "sales.nsf", count);
+  testing::publish_samples(folder / "sales.nsf", count);
   for (const auto& [name, dialect] :
        {std::pair("SQLite", Dialect::kSqlite), std::pair("PostgreSQL", Dialect::kPostgresql)}) {
     const auto target = testing::SqlTarget::create(dialect);

@@ -153,7 +153,7 @@ class Service {
         reload_problem_ = fmt::format("a restart is needed for the new value of {}", fmt::join(keys, ", "));
         log::warn("{}", reload_problem_);
       }
-      log::info("reloaded {}: {} sources", call_.file.string(), count);
+      log::info("reloaded {}: {} source{}", call_.file.string(), count, count == 1 ? "" : "s");
     } catch (const std::exception& error) {
       reload_problem_ =
           fmt::format("the reload was refused, and the old configuration stays in force: {}", error.what());
