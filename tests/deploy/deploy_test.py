@@ -133,7 +133,6 @@ class Installed(Case):
         # In tenths: an exposure above 2.0 fails.
         self.quiet("systemd-analyze", "security", "--offline=yes", "--threshold=20", self.unit)
 
-    @unittest.skip("the program does not reload or listen yet")
     def test_the_units_command_syncs_reloads_and_stops(self):
         unit = dict(re.findall(r"^(\w+)=(.*)", self.unit.read_text(), re.MULTILINE))
         config = self.folder / "notestream.toml"
@@ -242,7 +241,6 @@ class Compose(Containers):
         self.assertIn(f":{settings['listen'].split(':')[1]}/healthz", capture["healthcheck"]["test"][-1])
         self.assertTrue(Path(capture["build"]["context"], capture["build"]["dockerfile"]).is_file())
 
-    @unittest.skip("the program does not reload or listen yet")
     def test_its_commands_deliver(self):
         capture, apply = self.services["capture"], self.services["apply"]
         secrets = {"POSTGRES_PASSWORD": apply["environment"]["POSTGRES_PASSWORD"]}
@@ -305,7 +303,6 @@ class Kubernetes(Containers):
         password = Path(self.settings["target"][0]["password"].removeprefix("file:"))
         self.assertIn(password.name, [item["path"] for item in sink[str(password.parent)]["secret"]["items"]])
 
-    @unittest.skip("the program does not reload or listen yet")
     def test_its_commands_deliver(self):
         capture, apply = self.container(self.detector), self.container(self.sink)
         paths = [capture[probe]["httpGet"]["path"] for probe in ["livenessProbe", "readinessProbe"]]
