@@ -106,6 +106,12 @@ void Capture::repair(const cdc::TargetContents& target) {
 void Capture::follow(const std::stop_token& stop, const Following& following) {
   FileWatcher watcher(settings_.source.location);
   Backoff backoff(std::min(settings_.interval, Backoff::Duration(1000)));
+  const auto log_changes = [this] {
+    if (const cdc::Changes changes = changes_of_run(); changes.total() > 0) {
+      log::info("{}: {} created, {} updated, {} deleted", settings_.name, changes.created, changes.updated,
+                changes.deleted);
+    }
+  };
   while (!stop.stop_requested()) {
     auto pause = settings_.interval;
     try {
@@ -113,11 +119,11 @@ void Capture::follow(const std::stop_token& stop, const Following& following) {
       serve_repairs(settings_, *this);
       run();
       backoff.reset();
-      if (const cdc::Changes changes = changes_of_run(); changes.total() > 0) {
-        log::info("{}: {} created, {} updated, {} deleted", settings_.name, changes.created, changes.updated,
-                  changes.deleted);
-      }
+      log_changes();
       following.after_delivery();
+    } catch (const Stopped&) {
+      log_changes();
+      throw;
     } catch (const UsageError&) {
       throw;
     } catch (const cdc::AgentFailed& error) {

@@ -118,8 +118,9 @@ std::vector<Scheduler::Waiter> Scheduler::find_waiters(SteadyTime now) {
     if (const auto need = follower->need(now, next_for_permit)) waiters.push_back({follower.get(), *need});
     next_step_ = std::min(next_step_, follower->next_look());
   }
-  std::ranges::stable_sort(waiters, {},
-                           [](const Waiter& w) { return std::pair(!w.need.urgent, w.need.since); });
+  std::ranges::sort(waiters, {}, [](const Waiter& w) {
+    return std::tuple(!w.need.urgent, w.need.since, std::string_view(w.follower->name()));
+  });
   return waiters;
 }
 
