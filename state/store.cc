@@ -31,6 +31,25 @@ bool holds_records(const std::filesystem::path& folder) {
   return false;
 }
 
+// Each opening turns the journal into a table file, and a short turn ends before RocksDB has merged those.
+void merge_leftovers(rocksdb::DB& db) {
+  constexpr std::uint64_t kSmallFile = 256U << 10U;
+  constexpr std::size_t kMostSmallFiles = 2;
+  constexpr std::size_t kMostFiles = 8;
+  rocksdb::ColumnFamilyMetaData layout;
+  db.GetColumnFamilyMetaData(&layout);
+  const auto& newest_first = layout.levels.front().files;
+  std::vector<std::string> small;
+  for (const rocksdb::SstFileMetaData& file : newest_first) {
+    if (file.size > kSmallFile || file.being_compacted) break;
+    small.push_back(file.name);
+  }
+  // Either may fail, which costs nothing but speed. Pausing waits for the compaction that has begun.
+  if (small.size() > kMostSmallFiles) db.CompactFiles({}, small, 0).PermitUncheckedError();
+  if (newest_first.size() > kMostFiles && db.PauseBackgroundWork().ok())
+    db.ContinueBackgroundWork().PermitUncheckedError();
+}
+
 std::string shell_word(const std::string& text) {
   std::string word = text.starts_with('-') ? "'./" : "'";
   for (const char c : text) word += c == '\'' ? R"('\'')" : std::string(1, c);
@@ -102,6 +121,7 @@ void Store::open(Access access) {
   }
   check(status.IsPathNotFound() ? rocksdb::Status::Corruption(status.getState()) : status);
   db_.reset(db);
+  if (access == Access::kWrite) merge_leftovers(*db_);
   identity_ = identity_of(folder_ / "LOCK");
 }
 

@@ -5,6 +5,7 @@
 #include "base/backoff.h"
 #include "base/log.h"
 #include "cdc/detector/outbox.h"
+#include "cdc/detector/trust.h"
 
 namespace notestream::app {
 namespace {
@@ -141,6 +142,11 @@ void Capture::follow(const std::stop_token& stop, const Following& following) {
     }
     watcher.wait(pause, stop);
   }
+}
+
+void Capture::heal(sinks::Sink& sink) {
+  cdc::require_same_database(settings_.name, sink.replica_id(), source_->open().replica_id);
+  resync(&sink);
 }
 
 void Capture::resync(sinks::Sink* sink) {

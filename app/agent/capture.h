@@ -32,6 +32,8 @@ class Capture {
   void follow(const std::stop_token& stop, const Following& following);
   // Sends everything again. With a sink, also removes its surplus rows and points it at the new events.
   void resync(sinks::Sink* sink);
+  // A resync that nobody has asked for. Throws Error when the target holds another database.
+  void heal(sinks::Sink& sink);
   void repair(const cdc::TargetContents& target);
 
   std::chrono::steady_clock::time_point next_heartbeat() const { return detector_.next_heartbeat(); }

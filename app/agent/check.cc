@@ -68,6 +68,9 @@ class Checker {
       const auto ledger = state::Ledger::inspect(folder.ledger());
       if (!ledger) return;
       compare_replica(ledger->head().replica_id(), "--name");
+      // A purge that the last run already saw has taken nothing from it.
+      const auto& last = ledger->checkpoint();
+      if (last && purge_cutoff_ == state::instant_at(last->purge_cutoff())) purge_cutoff_.reset();
       check_since(cdc::since_timestamp(*ledger));
     });
   }

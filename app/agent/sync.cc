@@ -53,7 +53,7 @@ class Pipeline {
       if (mismatch.empty()) return;
       if (resyncs >= lanes_.size() && !settings_.follow) throw Error("{}", mismatch);
       log::debug("{}", mismatch);
-      if (!heal()) return;
+      if (!heal()) throw Error("{}", mismatch);
     }
   }
 
@@ -193,7 +193,7 @@ class Pipeline {
     try {
       sink.emplace(options);
       run_weight_ = 0;
-      if (capture_) capture_->resync(&*sink);
+      if (capture_) capture_->heal(*sink);
     } catch (const Stopped&) {
       throw;
     } catch (const cdc::LoginRefused&) {

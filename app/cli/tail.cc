@@ -27,6 +27,8 @@ bool print_events(stream::EventReader& reader, bool heartbeats, const Task& task
     task.throw_if_stopped();
     if (entry->kind == Kind::kHeartbeat && !heartbeats) continue;
     line.clear();
+    // The reader leaves an empty one, for the next event to reuse.
+    if (entry->kind == Kind::kHeartbeat) event.clear_document();
     if (entry->kind == Kind::kUndecodable ||
         !google::protobuf::util::MessageToJsonString(event, &line).ok()) {
       log::warn("the record at {}:{} is left out: {}", static_cast<int>(entry->record.partition),

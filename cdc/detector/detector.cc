@@ -54,7 +54,7 @@ class Detector::Run : private Visitor {
     align(Purpose::kResync);
     // Every document of the former database is missing from this one, and that is what was asked for.
     if (differ(head_.replica_id(), database_.replica_id) || differ(target.replica_id, database_.replica_id)) {
-      accept_missing_ = true;
+      accept_missing_ = replacing_ = true;
     }
     head_.set_replica_id(database_.replica_id);
     cdc::prepare_resync(ledger_, target, task_);
@@ -140,11 +140,7 @@ class Detector::Run : private Visitor {
   std::string access() const { return database_.access + database_.shape; }
 
   void check_replica() const {
-    if (!differ(head_.replica_id(), database_.replica_id)) return;
-    throw Error(
-        "'{}' is the database with replica ID {}, but this source has {}: pass another --name, or run "
-        "`notestream resync` to replace its documents",
-        options_.name, head_.replica_id(), database_.replica_id);
+    require_same_database(options_.name, head_.replica_id(), database_.replica_id);
   }
 
   void check_filter() {
@@ -260,7 +256,7 @@ class Detector::Run : private Visitor {
     if (source_.is_server()) prove_access_again();
     const bool access_changed = head_.access() != access();
     if (access_changed) comparison().hold_absent(result, task_);
-    if (!result.incomplete.empty()) {
+    if (!result.incomplete.empty() && !replacing_) {
       outcome_.tally.add("absent_documents_kept", absence.missing);
       log::warn("{}: kept {} absent documents, because {}", options_.name, absence.missing,
                 result.incomplete);
@@ -373,6 +369,7 @@ class Detector::Run : private Visitor {
   NewestNote newest_{ledger_.checkpoint()};
   Reading reading_ = Reading::kChangedDocuments;
   Reading scan_reading_ = Reading::kChangedDocuments;
+  bool replacing_ = false;
   bool aligned_ = false;
   bool realigned_ = false;
   bool scanning_ = false;

@@ -6,6 +6,14 @@ using state::instant_at;
 using state::instant_if;
 using state::stored;
 
+void require_same_database(const std::string& name, const std::string& held, const std::string& found) {
+  if (!differ(held, found)) return;
+  throw Error(
+      "'{}' is the database with replica ID {}, but this source has {}: pass another --name, or run "
+      "`notestream resync` to replace its documents",
+      name, held, found);
+}
+
 std::string upheaval(const state::Checkpoint& last, const Database& database, Hundredths grace) {
   if (differ(last.database_id(), database.database_id)) return "the file is another replica than before";
   if (last.has_database_time() && database.time &&

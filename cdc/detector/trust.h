@@ -11,6 +11,8 @@ namespace notestream::cdc {
 
 // Whether both are known, and not the same.
 inline bool differ(const std::string& a, const std::string& b) { return !a.empty() && !b.empty() && a != b; }
+// Throws Error when the replica ID that is held under `name` differs from the source's.
+void require_same_database(const std::string& name, const std::string& held, const std::string& found);
 
 // What has happened to the database that a poll would miss. Its clock may waver by `grace`.
 std::string upheaval(const state::Checkpoint& last, const Database& database, Hundredths grace);

@@ -38,6 +38,8 @@ class Sqlite final : public Database {
     // SQLite would make the file readable by all. Its WAL inherits the mode.
     if (!exists("")) File::open_or_create(path_);
     connect(path_.c_str(), SQLITE_OPEN_READWRITE);
+    // The caches of all files of the process share this.
+    sqlite3_soft_heap_limit64(std::int64_t{64} << 20U);
     // With legacy_alter_table, a view outlives the moment in which retype_column() has dropped its column.
     execute(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -49152;"

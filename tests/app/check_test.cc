@@ -100,6 +100,9 @@ TEST_CASE("check compares a file with the state and the target") {
   const Finished purged = check({.purge_cutoff = day(2), .time = day(3)});
   CHECK(purged.status == 0);
   CHECK_THAT(finding(purged, "state", "since"), StartsWith("warning") && Contains("cutoff 2024-05-02"));
+  write_database(*space, {.purge_cutoff = day(2)});
+  REQUIRE(space->run({"sync", "crm.nsf", "--to", "sqlite:crm.db"}).status == 0);
+  CHECK_THAT(finding(check({.purge_cutoff = day(2)}), "state", "since"), StartsWith("ok"));
   CHECK_THAT(finding(check({.left_open = true}), "source", "copied_while_open"), StartsWith("warning: yes"));
 
   const Finished other = check({.replica_id = 0x8525'0000'0000'0009});

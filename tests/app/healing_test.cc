@@ -2,6 +2,7 @@
 
 #include "tests/app/pipeline.h"
 #include "tests/stream/broker.h"
+#include "tests/support/nsf_writer.h"
 
 namespace notestream::testing {
 namespace {
@@ -44,6 +45,36 @@ TEST_CASE("a lost or restored state folder heals") {
   sync_orders(*space, 2, 31, 0);
   check_equal_to_source(*space);
   CHECK(space->run({"sync", "crm.xml"}).changes() == "0 0 0");
+}
+
+TEST_CASE("only a resync lets another database replace the documents, and it leaves none of them") {
+  const auto space = Workspace::create();
+  const auto write = [&](std::uint64_t number, const NsfOptions& options) {
+    NsfWriter writer(space->folder / "crm.nsf", options);
+    writer.add(SampleDocuments(1, 1).make(number), Instant(std::chrono::days(20'000)));
+    writer.finish();
+  };
+  write(0, {});
+  REQUIRE(space->run({"sync", "crm.nsf"}).status == 0);
+  const auto before = space->live_values();
+  if (GENERATE(false, true)) fs::remove_all(space->folder / ".notestream");
+  write(1, {.replica_id = 9, .left_open = GENERATE(false, true)});
+  const Finished refused = space->run({"sync", "crm.nsf"});
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, Contains("replica ID") && Contains("resync"));
+  CHECK((space->live_values() == before));
+  CHECK(space->run({"resync", "crm.nsf"}).changes() == "1 0 1");
+  CHECK(live_orders(*space) == "1");
+}
+
+TEST_CASE("short runs leave few files in the state folder, and their heartbeats no document") {
+  const auto space = Workspace::create();
+  export_orders(*space, 0, 3);
+  for (int run = 0; run < 20; ++run) REQUIRE(space->run({"capture", "crm.xml"}).status == 0);
+  const auto is_table = [](const fs::path& file) { return file.extension() == ".sst"; };
+  CHECK(std::ranges::count_if(fs::recursive_directory_iterator(space->folder.path()), is_table) <= 4);
+  CHECK_THAT(space->run({"tail", "--heartbeats"}).out,
+             Contains("HEARTBEAT") && !Contains(R"("document":{})"));
 }
 
 TEST_CASE("a restored target catches up from the log alone") {
