@@ -15,12 +15,19 @@ namespace notestream::bench {
 // By name, without the dashes.
 using Options = std::map<std::string, std::string>;
 
-// Define one at namespace scope to add a benchmark. `defaults` names every option that it takes.
+enum class Set : std::uint8_t { kOthers, kGoals };
+
+// Define one at namespace scope to add a benchmark. `defaults` names every option that it takes. The goals
+// are those that run when none is named.
 struct Benchmark {
-  Benchmark(const std::string& name, Options defaults, void (*run)(const Options&));
+  Benchmark(const std::string& name, Options defaults, void (*run)(const Options&), Set set = Set::kOthers);
 };
 
 std::uint64_t count_option(const Options& options, const std::string& name);
+
+// Calls `sample` --runs times, so that what comes before is prepared once. A benchmark that does not call
+// this is repeated as a whole.
+void repeat(const std::function<void()>& sample);
 
 struct Measured {
   double seconds = 0;
@@ -28,12 +35,13 @@ struct Measured {
 };
 
 double seconds_of(const std::function<void()>& work);
-// Runs the built program in `folder`, and throws unless it succeeds. Linux starts a child's peak memory at
-// its parent's, so keep this process small until the last child has run.
+// Runs the built program in `folder`, and throws unless it succeeds.
 Measured run_program(const std::vector<std::string>& arguments, const std::filesystem::path& folder);
 
-// Prints both rates for `count` units of work, their ratio and the product's peak memory.
+// These two take a sample. At the end, the medians of the samples with the same names are printed.
+// Both rates for `count` units of work, their ratio and the product's peak memory.
 void report(const std::string& what, std::uint64_t count, const Measured& product,
             const std::string& yardstick, double yardstick_seconds);
+void report_value(const std::string& what, double value, const std::string& unit);
 
 }  // namespace notestream::bench

@@ -87,10 +87,12 @@ void run(const Options& options) {
       seconds_of([&] { await([&] { return agent.err().find(" 1 updated") != std::string::npos; }); });
   await([&] { return applied() == (databases * kDocuments) + 1; });
   agent.signal(SIGTERM);
-  fmt::print(
-      "{} databases: loaded in {:.1f} s; idle {:.2f}% of a core; an edit in the log after {:.2f} s\n"
-      "at most {} MB, {} open files and {} threads\n",
-      databases, load, 100 * share, delay, agent.wait().peak_bytes >> 20U, files, threads);
+  report_value("first load", load, "s");
+  report_value("idle CPU", 100 * share, "% of a core");
+  report_value("an edit is in the log after", delay, "s");
+  report_value("peak memory", static_cast<double>(agent.wait().peak_bytes) / 1e6, "MB");
+  report_value("most open files", static_cast<double>(files), "");
+  report_value("most threads", static_cast<double>(threads), "");
 }
 
 const Benchmark kIdle("idle",
