@@ -104,8 +104,9 @@ void run(const Options& options) {
   if (count < kSingleReads) throw UsageError("--documents must be at least {}", kSingleReads);
   const std::chrono::milliseconds delay(count_option(options, "delay-ms"));
   const auto print_idle = [&](Site& site, std::uint64_t size) {
-    fmt::print("idle poll of {} documents: at most {} requests\n", size,
-               site.requests_of_an_idle_poll(count_option(options, "polls")));
+    report_value(fmt::format("an idle poll of {} documents", size),
+                 static_cast<double>(site.requests_of_an_idle_poll(count_option(options, "polls"))),
+                 "requests at most");
   };
   Site large(delay);
   const Measured load = large.first_load(count);

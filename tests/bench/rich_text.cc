@@ -44,10 +44,9 @@ void run(const Options& options) {
   const std::uint64_t items = count_option(options, "items");
   const double small = cpu_seconds(item, items, 30);
   const double large = cpu_seconds(item, 10 * items, 3);
-  fmt::print("{} KB: {:.1f} ms   ten times that: {:.1f} ms   ratio {:.1f}\n", items * item.size() / 1000,
-             small * 1e3, large * 1e3, large / small);
-  fmt::print("one short paragraph: {:.1f} us\n",
-             1e6 * cpu_seconds(testing::cd::text("Call back."), 1, 100'000));
+  report_value(fmt::format("{} KB", items * item.size() / 1000), small * 1e3, "ms");
+  report_value("ten times that", large / small, "times as long");
+  report_value("one short paragraph", 1e6 * cpu_seconds(testing::cd::text("Call back."), 1, 100'000), "us");
 }
 
 const Benchmark kRichText("rich_text", {{"items", "10"}}, run);

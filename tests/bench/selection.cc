@@ -2,16 +2,14 @@
 
 #include "cdc/formula/selection.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "base/error.h"
 #include "tests/bench/harness.h"
 #include "tests/support/environment.h"
-#include "tests/support/nsf_writer.h"
 #include "tests/support/sample_documents.h"
+#include "tests/support/sample_file.h"
 
 namespace notestream::bench {
 namespace {
@@ -19,15 +17,9 @@ namespace {
 // The detector evaluates a document that it has just decoded, so these must fit the cache too.
 constexpr std::uint64_t kBatch = 64;
 
-double capture_seconds(const testing::SampleDocuments& samples, std::uint64_t count) {
+double capture_seconds(std::uint64_t count) {
   const testing::TempFolder folder;
-  testing::NsfWriter writer(folder / "sales.nsf");
-  Document document;
-  for (std::uint64_t number = 0; number < count; ++number) {
-    samples.fill(document, number);
-    writer.add(document, instant_of(document.modified()));
-  }
-  writer.finish();
+  testing::publish_samples(folder / "sales.nsf", count);
   return run_program({"capture", folder / "sales.nsf", "--state", folder / "state"}, folder.path()).seconds;
 }
 
@@ -36,7 +28,7 @@ void run(const Options& options) {
   // Of one form, so that the default formula is evaluated to its end.
   const testing::SampleDocuments samples(1, 1);
   formula::Selection selection(options.at("formula"), {});
-  const double capture = capture_seconds(samples, count);
+  const double capture = capture_seconds(count);
 
   const Instant present = now();
   std::vector<Document> batch;
@@ -52,9 +44,8 @@ void run(const Options& options) {
     });
   }
   if (selected == 0) throw Error("the formula selected no document");
-  const auto each = [count](double total) { return total * 1e9 / static_cast<double>(count); };
-  fmt::print("formula {:.0f} ns a document, {} of {} selected   capture {:.0f} ns   share {:.3f}\n",
-             each(seconds), selected, count, each(capture), seconds / capture);
+  report_value("the formula", seconds * 1e9 / static_cast<double>(count), "ns a document");
+  report_value("its share of a capture", 100 * seconds / capture, "%");
 }
 
 const Benchmark kSelection("selection",
