@@ -1,45 +1,29 @@
-#include <google/protobuf/util/json_util.h>
-
-#include <cerrno>
-#include <cstdio>
-#include <system_error>
-
 #include "app/cli/command.h"
+#include "app/cli/event_printer.h"
 #include "base/backoff.h"
-#include "base/log.h"
 #include "stream/event_reader.h"
 
 namespace notestream::app {
 namespace {
 
-// False when whoever reads the output has had enough, as `head` does.
-bool output_is_open() {
-  if (std::ferror(stdout) == 0) return true;
-  if (errno == EPIPE) return false;
-  throw Error("cannot write the events: {}", std::generic_category().message(errno));
-}
-
 bool print_events(stream::EventReader& reader, bool heartbeats, const Task& task) {
-  Event event;
-  std::string line;
-  while (const auto entry = reader.next(event)) {
-    using Kind = stream::EventReader::Entry::Kind;
-    task.throw_if_stopped();
-    if (entry->kind == Kind::kHeartbeat && !heartbeats) continue;
-    line.clear();
-    // The reader leaves an empty one, for the next event to reuse.
-    if (entry->kind == Kind::kHeartbeat) event.clear_document();
-    if (entry->kind == Kind::kUndecodable ||
-        !google::protobuf::util::MessageToJsonString(event, &line).ok()) {
-      log::warn("the record at {}:{} is left out: {}", static_cast<int>(entry->record.partition),
-                static_cast<std::int64_t>(entry->record.offset),
-                entry->problem.empty() ? "it has no JSON form" : entry->problem);
-      continue;
+  using Kind = stream::EventReader::Entry::Kind;
+  EventPrinter printer;
+  try {
+    while (const auto entry = reader.next(printer.next_event())) {
+      if (entry->kind == Kind::kUndecodable) {
+        warn_left_out(entry->record, entry->problem);
+      } else if ((heartbeats || entry->kind != Kind::kHeartbeat) && !printer.add(entry->record)) {
+        return false;
+      }
+      task.throw_if_stopped();
     }
-    line += '\n';
-    if (std::fwrite(line.data(), 1, line.size(), stdout) != line.size()) return output_is_open();
+  } catch (const std::exception&) {
+    // The reader's bookmark is past these.
+    printer.flush();
+    throw;
   }
-  return std::fflush(stdout) == 0 || output_is_open();
+  return printer.flush();
 }
 
 void run(Call& call) {
