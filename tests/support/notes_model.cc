@@ -7,6 +7,8 @@ namespace {
 
 Unid unid_of(const Document& document) { return Unid::parse(document.unid()).value_or(Unid()); }
 
+bool is_profile(const Document& document) { return document.place().kind() == Place::PROFILE; }
+
 }  // namespace
 
 void NotesModel::save(Document document) {
@@ -21,6 +23,8 @@ void NotesModel::replicate(Document document) {
                        .sequence = document.sequence(),
                        .sequence_time = instant_of(document.modified()),
                        .modified_in_file = clock};
+  if (index) index->writes.emplace(clock, note.unid);
+  if (index && is_profile(document)) index->profiles.insert(note.unid);
   notes[note.unid] = {.note = note, .document = std::move(document)};
 }
 
@@ -30,6 +34,7 @@ void NotesModel::remove(const Unid& unid, cdc::Note::State how) {
   note.state = how;
   ++note.sequence;
   note.sequence_time = note.modified_in_file = clock;
+  if (index) index->writes.emplace(clock, unid);
 }
 
 void NotesModel::purge_stubs() {
@@ -39,9 +44,36 @@ void NotesModel::purge_stubs() {
 }
 
 void NotesModel::become_new_replica() {
-  for (auto& [unid, stored] : notes) stored.note.modified_in_file = clock += tick;
+  for (auto& [unid, stored] : notes) {
+    stored.note.modified_in_file = clock += tick;
+    if (index) index->writes.emplace(clock, unid);
+  }
   clock += tick;
   database_id = fmt::format("{:016X}", clock.time_since_epoch().count());
+}
+
+void NotesModel::for_each_since(std::optional<Instant> from, const Visit& visit) const {
+  if (!index || !from) {
+    for (const auto& [unid, stored] : notes)
+      if (stored.note.modified_in_file >= from) visit(stored);
+    return;
+  }
+  for (auto write = index->writes.lower_bound({*from, Unid()}); write != index->writes.end(); ++write) {
+    const auto found = notes.find(write->second);
+    if (found != notes.end() && found->second.note.modified_in_file == write->first) visit(found->second);
+  }
+}
+
+void NotesModel::for_each_profile(const Visit& visit) const {
+  const auto visit_profile = [&visit](const Stored& stored) {
+    if (is_profile(stored.document)) visit(stored);
+  };
+  if (!index) {
+    for_each_since({}, visit_profile);
+    return;
+  }
+  for (const Unid& unid : index->profiles)
+    if (const auto found = notes.find(unid); found != notes.end()) visit_profile(found->second);
 }
 
 cdc::Database ModelSource::open() {

@@ -3,7 +3,9 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "cdc/sources/source.h"
@@ -33,6 +35,14 @@ struct NotesModel {
   Hundredths tick{1};
   std::optional<Instant> purge_cutoff;
 
+  // Makes the two listings below cost what they find. For a model that starts empty and is then changed only
+  // through its functions.
+  struct Index {
+    std::set<std::pair<Instant, Unid>> writes;  // Also those that were superseded.
+    std::set<Unid> profiles;                    // Also former ones.
+  };
+  std::optional<Index> index;
+
   // An edit here: the next sequence number, and the clock's time.
   void save(Document document);
   // An arrival from another replica, which keeps its sequence number and time of edit.
@@ -41,6 +51,11 @@ struct NotesModel {
   void purge_stubs();
   // Gives the file a new ID and every note a new time in it.
   void become_new_replica();
+
+  using Visit = std::function<void(const Stored&)>;
+  // Those written to this file at `from` or later, or all.
+  void for_each_since(std::optional<Instant> from, const Visit& visit) const;
+  void for_each_profile(const Visit& visit) const;
 };
 
 // Lists a model as a server does, by time alone.

@@ -144,11 +144,10 @@ Status NotesDatabase::search(const Search& search, Message& out) {
   const auto from = earliest(search.since, options_.since_is_inclusive && !search.catching_up);
   const auto limit = search.catching_up ? std::nullopt : std::exchange(domino_->break_listing_after, {});
   std::vector<Match> matches;
-  for (const auto& [unid, stored] : domino_->database.notes) {
-    if (stored.note.modified_in_file < from) continue;
-    if (matches.size() == limit) break;
+  domino_->database.for_each_since(from, [&](const Stored& stored) {
+    if (matches.size() == limit) return;
     if (const std::optional<Match> match = listed(stored, search)) matches.push_back(*match);
-  }
+  });
   for (const Match& match : matches) out.put(match);
   if (limit) return status::kNotResponding;
   if (search.since == kWildcard) {
@@ -182,16 +181,15 @@ std::optional<Match> NotesDatabase::listed(const Stored& stored, const Search& s
 Status NotesDatabase::table(std::uint16_t classes, TimeDate since, Message& out) {
   const auto from = earliest(since, options_.since_is_inclusive);
   const auto is_in_table = [&](const Stored& stored) {
-    if ((classes & kDocumentClass) == 0 || stored.note.modified_in_file < from || is_profile(stored))
-      return false;
+    if ((classes & kDocumentClass) == 0 || is_profile(stored)) return false;
     if (is_deleted(stored)) return since != TimeDate{};
     return (options_.table_has_hidden || !is_hidden(stored)) &&
            (options_.table_has_large_summaries || !has_large_summary(stored.document));
   };
   Message ids;
-  for (const auto& [unid, stored] : domino_->database.notes) {
-    if (is_in_table(stored)) ids.put(id_of(unid) | (is_deleted(stored) ? kDeletedId : 0));
-  }
+  domino_->database.for_each_since(from, [&](const Stored& stored) {
+    if (is_in_table(stored)) ids.put(id_of(stored.note.unid) | (is_deleted(stored) ? kDeletedId : 0));
+  });
   out.put(!ids.at_end() || options_.empty_table_sets_until).put(stamp(domino_->database.clock)).append(ids);
   return ids.at_end() ? status::kNoModifiedNotes : 0;
 }
@@ -228,12 +226,12 @@ Status NotesDatabase::read(const std::optional<Unid>& unid, Message& in, Message
 }
 
 void NotesDatabase::list_profiles(Message& out) {
-  for (const auto& [unid, stored] : domino_->database.notes) {
-    if (!is_profile(stored) || is_deleted(stored)) continue;
+  domino_->database.for_each_profile([&](const Stored& stored) {
+    if (is_deleted(stored)) return;
     out.put(to_lmbcs(stored.document.place().form()))
         .put(to_lmbcs(stored.document.profile_key()))
-        .put(id_of(unid));
-  }
+        .put(id_of(stored.note.unid));
+  });
 }
 
 Status NotesDatabase::answer_for_agent(Op op, Message& in, Message& out) {
