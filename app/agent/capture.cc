@@ -115,6 +115,7 @@ void Capture::follow(const std::stop_token& stop, const Following& following) {
   };
   while (!stop.stop_requested()) {
     auto pause = settings_.interval;
+    const auto began = std::chrono::steady_clock::now();
     try {
       following.before_poll();
       serve_repairs(settings_, *this);
@@ -122,6 +123,9 @@ void Capture::follow(const std::stop_token& stop, const Following& following) {
       backoff.reset();
       log_changes();
       following.after_delivery();
+      // A change waits for the next poll to begin. The floor gives a slow server some rest.
+      const auto took = std::chrono::floor<decltype(pause)>(std::chrono::steady_clock::now() - began);
+      pause = std::max(pause - took, pause / 4);
     } catch (const Stopped&) {
       log_changes();
       throw;
