@@ -148,17 +148,14 @@ void run(const Options& options) {
   const testing::Process apply(testing::program({"apply", "--name", sql->source(), "--brokers", *brokers,
                                                  "--to", sql->url(), "--follow"}),
                                folder.path());
-  const auto is_loaded = [&] {
+  const auto is_applied = [&] {
     std::this_thread::sleep_for(200ms);
-    peak_with_children(apply.id());  // These throw when a process has ended.
-    peak_with_children(capture->id());
-    return capture->err().find(fmt::format(" {} created", documents)) != std::string::npos &&
-           sql->tables().size() == kTables.size() && count_rows(*sql) == documents;
+    return sql->tables().size() == kTables.size() && count_rows(*sql) == documents;
   };
   try {
     const double load = seconds_of([&] {
-      if (!testing::eventually(is_loaded, 60s + (documents / 1000 * 1s)))
-        throw Error("the first load is stuck");
+      server.await_first_load(*capture);
+      if (!testing::eventually(is_applied)) throw Error("the first load did not reach the tables");
     });
     report_value("first load, from the double to the rows", static_cast<double>(documents) / load,
                  "documents/s");

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <fstream>
+#include <thread>
 
 #include "base/error.h"
 
@@ -51,6 +52,17 @@ std::unique_ptr<testing::Process> SampleServer::capture(const std::vector<std::s
   arguments.insert(arguments.begin(), "capture");
   arguments.insert(arguments.end(), options.begin(), options.end());
   return std::make_unique<testing::Process>(testing::program(arguments), folder, front_.environment());
+}
+
+void SampleServer::await_first_load(const testing::Process& capture) const {
+  const std::string done = fmt::format(" {} created", numbers_.size());
+  const auto is_done = [&] {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    peak_with_children(capture.id());  // Throws when it has ended.
+    return capture.err().find(done) != std::string::npos;
+  };
+  if (!testing::eventually(is_done, std::chrono::seconds(60 + (numbers_.size() / 1000))))
+    throw Error("the first load is stuck");
 }
 
 std::size_t peak_with_children(pid_t process) {

@@ -28,6 +28,8 @@ class SampleServer {
   // Starts `notestream capture` on this database.
   std::unique_ptr<testing::Process> capture(const std::vector<std::string>& options,
                                             const std::filesystem::path& folder) const;
+  // Until a `capture --follow` has logged every document as created. Throws when it fails.
+  void await_first_load(const testing::Process& capture) const;
 
   const testing::SampleDocuments& samples() const { return samples_; }
 

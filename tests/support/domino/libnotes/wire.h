@@ -141,36 +141,36 @@ class Message {
   }
   bool at_end() const { return read_ >= bytes_.size(); }
 
-  // Both are false when the other side is gone.
+  // Both are false when the other side is gone. A message takes one system call on each side, unless it is
+  // long. The sides take turns, so what has arrived never includes a second message.
   bool send(int socket) const {
-    const std::size_t size = bytes_.size();
-    const auto step = [=](const char* from, std::size_t count) {
-      return ::send(socket, from, count, MSG_NOSIGNAL);
-    };
-    return transfer(reinterpret_cast<const char*>(&size), sizeof size, step) &&
-           transfer(bytes_.data(), size, step);
-  }
-  bool receive(int socket) {
-    std::size_t size = 0;
-    const auto step = [=](char* to, std::size_t count) { return ::recv(socket, to, count, 0); };
-    if (!transfer(reinterpret_cast<char*>(&size), sizeof size, step)) return false;
-    read_ = 0;
-    bytes_.resize(size);
-    return transfer(bytes_.data(), size, step);
-  }
-
- private:
-  template <typename Char, typename Step>
-  static bool transfer(Char* bytes, std::size_t size, Step step) {
-    for (std::size_t done = 0; done < size;) {
-      const ssize_t count = step(bytes + done, size - done);
+    const std::string framed = Message().put(std::string_view(bytes_)).bytes_;
+    for (std::string_view rest = framed; !rest.empty();) {
+      const ssize_t count = ::send(socket, rest.data(), rest.size(), MSG_NOSIGNAL);
       if (count < 0 && errno == EINTR) continue;
       if (count <= 0) return false;
-      done += count;
+      rest.remove_prefix(count);
     }
     return true;
   }
+  bool receive(int socket) {
+    std::size_t size = 0;
+    bytes_.resize(8192);
+    for (std::size_t done = 0; done < sizeof size + size;) {
+      const ssize_t count = ::recv(socket, &bytes_[done], bytes_.size() - done, 0);
+      if (count < 0 && errno == EINTR) continue;
+      if (count <= 0) return false;
+      done += count;
+      if (done < sizeof size) continue;
+      std::memcpy(&size, bytes_.data(), sizeof size);
+      bytes_.resize(sizeof size + size);
+    }
+    bytes_.erase(0, sizeof size);
+    read_ = 0;
+    return true;
+  }
 
+ private:
   std::string bytes_;
   std::size_t read_ = 0;
 };
