@@ -85,6 +85,7 @@ std::vector<double> observe(testing::SqlTarget& sql, const std::vector<Change>& 
     std::array<std::vector<std::string_view>, kTables.size()> unids;
     for (const auto& [unid, change] : awaited) unids.at(change->number % kTables.size()).emplace_back(unid);
     std::vector<std::string> queries;
+    queries.reserve(kTables.size());
     for (std::size_t i = 0; i < kTables.size(); ++i) {
       queries.push_back(fmt::format(
           "SELECT _unid, CASE WHEN _deleted_at IS NULL THEN comments ELSE 'deleted' END FROM \"{}\" "
@@ -170,7 +171,7 @@ void run(const Options& options) {
   }
 }
 
-const Benchmark kLatency("latency", {{"documents", "1000000"}, {"rate", "1000"}, {"seconds", "10"}}, run,
+const Benchmark kLatency("latency", {{"documents", "1000000"}, {"rate", "1000"}, {"seconds", "8"}}, run,
                          Set::kGoals);
 
 }  // namespace

@@ -140,6 +140,10 @@ Description NotesDatabase::describe() const {
 
 Status NotesDatabase::search(const Search& search, Message& out) {
   constexpr std::size_t kRepeatEvery = 7;
+  if (search.page != 0) {
+    out.append(pages_.extract(search.page).mapped());
+    return 0;
+  }
   out.put(stamp(domino_->database.clock));
   const auto from = earliest(search.since, options_.since_is_inclusive && !search.catching_up);
   const auto limit = search.catching_up ? std::nullopt : std::exchange(domino_->break_listing_after, {});
@@ -148,12 +152,25 @@ Status NotesDatabase::search(const Search& search, Message& out) {
     if (matches.size() == limit) return;
     if (const std::optional<Match> match = listed(stored, search)) matches.push_back(*match);
   });
-  for (const Match& match : matches) out.put(match);
-  if (limit) return status::kNotResponding;
-  if (search.since == kWildcard) {
-    for (std::size_t i = 0; i < matches.size(); i += kRepeatEvery) out.put(matches[i]);
+  if (!limit && search.since == kWildcard) {
+    const std::size_t count = matches.size();
+    for (std::size_t i = 0; i < count; i += kRepeatEvery) matches.push_back(matches[i]);
   }
-  return 0;
+  put_pages(matches, out);
+  return limit ? status::kNotResponding : 0;
+}
+
+// A page is the number of the next one, or zero, and some matches. A whole listing at once would count as
+// memory of the process that has loaded the library.
+void NotesDatabase::put_pages(std::span<const Match> matches, Message& out) {
+  constexpr std::size_t kPageSize = 4096;
+  for (Message* page = &out;; page = &pages_[last_page_]) {
+    const bool is_last = matches.size() <= kPageSize;
+    page->put(is_last ? 0U : ++last_page_);
+    for (const Match& match : is_last ? matches : matches.first(kPageSize)) page->put(match);
+    if (is_last) return;
+    matches = matches.subspan(kPageSize);
+  }
 }
 
 std::optional<Match> NotesDatabase::listed(const Stored& stored, const Search& search) {

@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <unordered_map>
 
@@ -28,6 +29,7 @@ class NotesDatabase {
   Status open(const std::string& path, Message& out) const;
   Description describe() const;
   Status search(const Search& search, Message& out);
+  void put_pages(std::span<const Match> matches, Message& out);
   std::optional<Match> listed(const Stored& stored, const Search& search);
   Status table(std::uint16_t classes, TimeDate since, Message& out);
   Status info(const std::optional<Unid>& unid, Message& out);
@@ -50,6 +52,9 @@ class NotesDatabase {
   std::unordered_map<Unid, std::uint32_t> ids_;
   std::unordered_map<std::uint32_t, Unid> unids_;
   std::map<std::uint32_t, std::string> agents_;
+  // The parts of long searches that are yet to be fetched.
+  std::map<std::uint32_t, Message> pages_;
+  std::uint32_t last_page_ = 0;
 };
 
 }  // namespace notestream::testing::libnotes

@@ -103,9 +103,9 @@ class NotesFront::Server {
     if (op == Op::kTerm) leaked_handles += open_handles;
 
     // A function that asks twice meets faults, and is counted, once.
-    const bool catching_up = op == Op::kSearch && Message(request).get<libnotes::Search>().catching_up;
-    const bool is_aside =
-        catching_up || op == Op::kMisuse || (op == Op::kUnlockId && function == "NSFDbOpen");
+    const auto search = op == Op::kSearch ? Message(request).get<libnotes::Search>() : libnotes::Search();
+    const bool is_aside = search.catching_up || search.page != 0 || op == Op::kMisuse ||
+                          (op == Op::kUnlockId && function == "NSFDbOpen");
     if (op == Op::kMisuse) misuses.push_back(function + ": " + request.text());
     if (!is_aside) ++calls[function];
     const std::optional<NotesFault> fault = is_aside ? std::nullopt : take_fault(function, note);

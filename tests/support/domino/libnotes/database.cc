@@ -26,14 +26,21 @@ Status describe(const Call& call, Handle database, Use use) {
   return reply.status;
 }
 
-Status deliver(Reply& reply, SearchCallback callback, void* context) {
+Status deliver(const Call& call, Reply& reply, SearchCallback callback, void* context) {
   alignas(8) std::array<char, sizeof(Match) + 1> buffer{};
+  const Status status = reply.status;
   while (!reply.at_end()) {
-    const auto match = reply.get<Match>();
-    std::memcpy(&buffer[1], &match, sizeof match);
-    if (const Status stop = callback(context, &buffer[1], nullptr); stop != 0) return stop;
+    const auto next_page = reply.get<std::uint32_t>();
+    while (!reply.at_end()) {
+      const auto match = reply.get<Match>();
+      std::memcpy(&buffer[1], &match, sizeof match);
+      if (const Status stop = callback(context, &buffer[1], nullptr); stop != 0) return stop;
+    }
+    if (next_page == 0) break;
+    reply = call.ask(Op::kSearch, Message().put(Search{.page = next_page}));
+    if (reply.status != 0) return reply.status;
   }
-  return reply.status;
+  return status;
 }
 
 // A stub's values are filled in, beside its error.
@@ -59,13 +66,13 @@ Status search(const Call& call, Handle database, Handle formula, Search search, 
   Reply reply = ask_database(call, database, Op::kSearch, Message().put(search));
   if (reply.at_end()) return reply.status;
   const auto began = reply.get<TimeDate>();
-  if (const Status failure = deliver(reply, callback, context); failure != 0) return failure;
+  if (const Status failure = deliver(call, reply, callback, context); failure != 0) return failure;
   if (search.since == kWildcard) {
     search.since = began;
     search.catching_up = true;
     reply = call.ask(Op::kSearch, Message().put(search));
     if (!reply.at_end()) reply.get<TimeDate>();
-    if (const Status failure = deliver(reply, callback, context); failure != 0) return failure;
+    if (const Status failure = deliver(call, reply, callback, context); failure != 0) return failure;
   }
   set_if_asked(until, began);
   return 0;

@@ -108,6 +108,7 @@ struct Search {
   std::uint16_t classes = 0;
   TimeDate since = kWildcard;
   bool catching_up = false;  // Asks only for what changed after `since`, during a search without one.
+  std::uint32_t page = 0;    // Where not zero, asks only for the next part of an earlier answer.
 };
 
 class Message {
