@@ -112,11 +112,10 @@ std::string read_replica_id(const std::filesystem::path& path) {
 
 std::optional<std::uint64_t> read_export(const std::filesystem::path& path, const cdc::SourceOptions& options,
                                          const ExportCallbacks& callbacks, Tally& tally) {
-  constexpr std::size_t kBlockSize = std::size_t{64} << 10U;
   const File file = File::open_to_read(path);
   XmlReader xml(file);
   ExportHandler handler(xml, options, callbacks, tally);
-  while (xml.read_more(handler, kBlockSize)) callbacks.on_progress(xml.bytes_read());
+  xml.read_all(handler, callbacks.on_progress);
   return handler.stated_count();
 }
 

@@ -4,11 +4,14 @@
 #include <unicode/ucnv.h>
 
 #include <array>
+#include <atomic>
 #include <exception>
 #include <new>
+#include <thread>
 
 #include "base/error.h"
 #include "base/handle.h"
+#include "cdc/sources/dxl/xml_relay.h"
 #include "proto/text.h"
 
 namespace notestream::dxl {
@@ -43,6 +46,18 @@ int describe_encoding(void* /*data*/, const char* name, XML_Encoding* encoding) 
   return XML_STATUS_OK;
 }
 
+class Recorder final : public XmlHandler {
+ public:
+  Recorder(XML_Parser expat, XmlRelay& relay) : expat_(expat), relay_(&relay) {}
+  void start(const Element& element) override { relay_->start(element, XML_GetCurrentLineNumber(expat_)); }
+  void text(std::string_view piece) override { relay_->text(piece, XML_GetCurrentLineNumber(expat_)); }
+  void end() override { relay_->end(XML_GetCurrentLineNumber(expat_)); }
+
+ private:
+  XML_Parser expat_;
+  XmlRelay* relay_;
+};
+
 }  // namespace
 
 std::string_view trimmed(std::string_view text) {
@@ -73,7 +88,7 @@ struct XmlReader::Parser {
   Handle<XML_ParserStruct, XML_ParserFree> expat;
   XmlHandler* handler = nullptr;
   std::exception_ptr failure;
-  std::uint64_t offset = 0;
+  std::atomic<std::uint64_t> offset = 0;
   std::uint64_t offset_at_last_event = 0;
   int depth = 0;
   bool has_root = false;
@@ -161,7 +176,8 @@ XmlReader::~XmlReader() = default;
 bool XmlReader::read_more(XmlHandler& handler, std::size_t size) {
   Parser& parser = *parser_;
   if (parser.offset - parser.offset_at_last_event > kLongestMarkupMb << 20U) {
-    throw Error("{}: a tag or comment is longer than {} MB, which is the limit", where(), kLongestMarkupMb);
+    throw Error("{}: a tag or comment is longer than {} MB, which is the limit", parser.where(),
+                kLongestMarkupMb);
   }
   auto* buffer = static_cast<char*>(XML_GetBuffer(parser.expat.get(), static_cast<int>(size)));
   if (buffer == nullptr) throw std::bad_alloc();
@@ -176,9 +192,33 @@ bool XmlReader::read_more(XmlHandler& handler, std::size_t size) {
   return !at_end;
 }
 
+void XmlReader::read_all(XmlHandler& handler, const std::function<void(std::uint64_t)>& on_progress) {
+  constexpr std::size_t kBlockSize = std::size_t{64} << 10U;
+  if (parser_->file.size() <= 4 * kBlockSize) {
+    while (read_more(handler, kBlockSize)) on_progress(bytes_read());
+    return;
+  }
+  relay_ = std::make_unique<XmlRelay>();
+  const std::jthread parsing([this](const std::stop_token& stop) {
+    const std::stop_callback abandon(stop, [this] { relay_->abandon(); });
+    std::exception_ptr failure;
+    try {
+      Recorder recorder(parser_->expat.get(), *relay_);
+      while (read_more(recorder, kBlockSize)) {
+      }
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    relay_->close(std::move(failure));
+  });
+  while (relay_->play(handler)) on_progress(bytes_read());
+}
+
 std::uint64_t XmlReader::bytes_read() const { return parser_->offset; }
 
-std::uint64_t XmlReader::line() const { return XML_GetCurrentLineNumber(parser_->expat.get()); }
+std::uint64_t XmlReader::line() const {
+  return relay_ ? relay_->line() : XML_GetCurrentLineNumber(parser_->expat.get());
+}
 
 std::string XmlReader::where(std::uint64_t line) const { return place_in(parser_->file.path(), line); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -54,6 +55,8 @@ class XmlHandler {
 // "FILE, line N", to begin a message.
 std::string place_in(const std::filesystem::path& path, std::uint64_t line);
 
+class XmlRelay;
+
 class XmlReader {
  public:
   // `file` must outlive the reader.
@@ -63,6 +66,9 @@ class XmlReader {
   // Parses up to `size` more bytes, and returns false at the end of the file. Throws Error, with the file and
   // line, for malformed XML. The handler's exceptions pass through.
   bool read_more(XmlHandler& handler, std::size_t size);
+  // The same up to the end, with a call of `on_progress` now and then. A large file is parsed ahead on
+  // another thread, but both callees run on this one.
+  void read_all(XmlHandler& handler, const std::function<void(std::uint64_t bytes_read)>& on_progress);
 
   std::uint64_t bytes_read() const;
   // Of what the handler is being given.
@@ -73,6 +79,7 @@ class XmlReader {
  private:
   struct Parser;
   std::unique_ptr<Parser> parser_;
+  std::unique_ptr<XmlRelay> relay_;  // Once another thread parses.
 };
 
 }  // namespace notestream::dxl

@@ -246,6 +246,15 @@ TEST_CASE("bad input is refused with its cause", "[dxl]") {
   for (const auto& [content, cause] : causes) CHECK_THAT(refusal_of_text(content), Contains(cause));
 }
 
+TEST_CASE("a file that is parsed ahead gives its first fault, with the line", "[dxl]") {
+  const std::string sound = repeat("<document><item name='a'><text>b</text></item></document>\n", 30'000);
+  const std::string bare = "<document><item name='a'>bare</item></document>\n";
+  CHECK_THAT(refusal_of_text("<database>" + sound + bare + "</wrong>"), Contains("line 30001: item 'a'"));
+  CHECK_THAT(refusal_of_text("<database>\n" + bare + sound + "</wrong>"), Contains("line 2: item 'a'"));
+  CHECK_THAT(refusal_of_text("<database>" + sound + "</wrong>"), Contains("line 30001, column 3: malformed"));
+  CHECK_THAT(refusal_of_text("<database>" + sound), Contains("cut short"));
+}
+
 TEST_CASE("input past a limit is refused", "[dxl]") {
   CHECK_THAT(refusal_of_text("<document>" + repeat("<a>", 300)), Contains("256 deep"));
   CHECK_THAT(refusal_of_text("<document><!--" + repeat("a", 9'000'000)), Contains("8 MB"));
