@@ -1,5 +1,6 @@
 #include "cdc/sources/nsf/cx.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 
@@ -71,7 +72,10 @@ void append_cx(std::string& out, std::string_view stream, std::size_t limit) {
     const std::size_t high = length == 2 || bits.take(1) == 1 ? 0 : bits.number();
     const std::size_t distance = (high << 8U) + bits.take(8);
     if (distance == 0 || distance > out.size() - start || out.size() + length > limit) fail();
-    for (std::size_t i = 0; i < length; ++i) out += out[out.size() - distance];
+    // A copy that overlaps itself repeats its start, so each step can take twice as much.
+    const std::size_t from = out.size() - distance;
+    for (const std::size_t end = out.size() + length; out.size() < end;)
+      out.append(out, from, std::min(out.size() - from, end - out.size()));
   }
 }
 

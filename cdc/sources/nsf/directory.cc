@@ -1,6 +1,7 @@
 #include "cdc/sources/nsf/directory.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "cdc/notes/lmbcs.h"
 #include "cdc/notes/timedate.h"
@@ -77,22 +78,22 @@ Block read_copy(const Storage& storage, const BlockLayout& layout, std::uint32_t
   return block;
 }
 
-Block read_newest(const Storage& storage, const BlockLayout& layout,
-                  const std::vector<std::uint32_t>& copies) {
-  std::optional<Block> newest;
+// An older copy is expanded only when the newer ones are not valid.
+Block read_newest(const Storage& storage, const BlockLayout& layout, std::vector<std::uint32_t> copies) {
+  std::ranges::stable_sort(copies, std::greater(), [&](std::uint32_t position) -> std::uint32_t {
+    std::string word;
+    const std::uint64_t offset = offset_of(position) + layout.write_count;
+    return storage.holds(offset, 4) ? u32_at(storage.read(offset, 4, word), 0) : 0;
+  });
   std::string problem;
   for (const std::uint32_t position : copies) {
     try {
-      Block copy = read_copy(storage, layout, position);
-      if (!newest || u32_at(copy.header, layout.write_count) > u32_at(newest->header, layout.write_count)) {
-        newest = std::move(copy);
-      }
+      return read_copy(storage, layout, position);
     } catch (const Malformed& error) {
       if (problem.empty()) problem = fmt::format(" ({})", error.what());
     }
   }
-  if (!newest) throw Malformed("it has no valid {}{}", layout.name, problem);
-  return *std::move(newest);
+  throw Malformed("it has no valid {}{}", layout.name, problem);
 }
 
 // A directory with an entry for each page, then the last page.
