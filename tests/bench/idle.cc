@@ -3,11 +3,11 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <ctime>
 #include <nlohmann/json.hpp>
 #include <thread>
 
 #include "base/error.h"
+#include "tests/bench/cpu_clock.h"
 #include "tests/bench/harness.h"
 #include "tests/support/environment.h"
 #include "tests/support/program.h"
@@ -20,14 +20,6 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t kDocuments = 100;
-
-double cpu_seconds(pid_t process) {
-  clockid_t clock{};
-  timespec time{};
-  if (clock_getcpuclockid(process, &clock) != 0 || clock_gettime(clock, &time) != 0)
-    throw Error("the agent has ended");
-  return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
-}
 
 std::ptrdiff_t count_of(pid_t process, const char* kind) {
   return std::distance(fs::directory_iterator(fmt::format("/proc/{}/{}", process, kind)), {});

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "cdc/notes/bytes.h"
 #include "cdc/notes/item_codes.h"
 #include "proto/text.h"
 #include "tests/support/attachment_encoding.h"
@@ -129,7 +130,9 @@ class NsfWriter::Parts {
     write_object_index();
     std::string header(1024, '\0');
     put_at<U32>(header, 560, write_superblock());
+    put_at<U32>(header, 564, size_ - (U64{256} * notes::u32_at(header, 560)));
     put_at<U32>(header, 628, write_catalog());
+    put_at<U32>(header, 624, size_ - (U64{256} * notes::u32_at(header, 628)));
     put_at<U16>(header, 0, 0x1A);
     put_at<U32>(header, 2, header.size());
     put_at<U32>(header, 6, 52);
