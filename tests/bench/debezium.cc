@@ -24,7 +24,7 @@ constexpr int kPatienceMs = 60'000;
 
 // The fastest that were found. docs/performance.md lists what else was tried.
 constexpr std::string_view kTuning = R"(
-  "tasks.max": "3",
+  "tasks.max": "2",
   "batch.size": "1000",
   "consumer.override.max.poll.records": "1000",
   "use.reduction.buffer": "true",
