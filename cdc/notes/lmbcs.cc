@@ -22,10 +22,15 @@ void check(UErrorCode status) {
 // The count of leading bytes from 0x20 to 0x7F, which mean the same in UTF-8.
 std::size_t printable_prefix(std::string_view text) {
   constexpr std::uint64_t kEachByte = 0x0101'0101'0101'0101;
+  constexpr std::size_t kWord = sizeof kEachByte;
   std::size_t size = 0;
-  for (std::uint64_t word = 0; size + sizeof word <= text.size(); size += sizeof word) {
-    std::memcpy(&word, &text[size], sizeof word);
+  while (size < text.size() && text.size() >= kWord) {
+    // The last word overlaps the one before it.
+    const std::size_t at = std::min(size, text.size() - kWord);
+    std::uint64_t word = 0;
+    std::memcpy(&word, &text[at], kWord);
     if (((word | (word - (0x20 * kEachByte))) & (0x80 * kEachByte)) != 0) break;
+    size = at + kWord;
   }
   while (size < text.size() && static_cast<signed char>(text[size]) >= 0x20) ++size;
   return size;

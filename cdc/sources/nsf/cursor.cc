@@ -28,7 +28,8 @@ std::string Cursor::encode() const {
   }
   put(out, since ? since->time_since_epoch().count() : kNoTime);
   put(out, group_size);
-  for (const Group& group : groups) put(out, group);
+  static_assert(std::has_unique_object_representations_v<Group>);
+  out.append(reinterpret_cast<const char*>(groups.data()), groups.size() * sizeof(Group));
   return out;
 }
 
@@ -42,6 +43,7 @@ std::optional<Cursor> Cursor::decode(std::string_view bytes) {
     const auto since = static_cast<std::int64_t>(reader.u64());
     if (since != kNoTime) cursor.since = Instant(Hundredths(since));
     cursor.group_size = reader.u32();
+    cursor.groups.reserve(reader.rest().size() / sizeof(Group));
     while (!reader.empty()) {
       cursor.groups.push_back({.digest = reader.u64(), .live_notes = reader.u32(), .ids = reader.u32()});
     }

@@ -18,7 +18,8 @@ class ClosedScan {
  public:
   ClosedScan(DatabaseFile& file, Walker& walker, Task& task, Cursor& next)
       : file_(&file), walker_(&walker), task_(&task), next_(&next) {
-    constexpr std::uint32_t kMostGroups = 16'384;
+    // A change costs the listing of its whole group, and the cursor 16 bytes for each group.
+    constexpr std::uint32_t kMostGroups = 65'536;
     const std::uint32_t buckets = file.summary().count();
     next.group_size = std::bit_ceil((buckets + kMostGroups - 1) / kMostGroups);
     next.groups.assign((buckets + next.group_size - 1) / next.group_size, {});

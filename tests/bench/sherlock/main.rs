@@ -11,8 +11,14 @@ use sherlock_nsf_parser::{BucketDescriptorBlock, Database, FieldKind, NoteItem, 
 type Outcome = Result<(), Box<dyn Error>>;
 
 fn each_document(path: &str, mut visit: impl FnMut(&Database, &BucketDescriptorBlock, &ResolvedNote)) -> Outcome {
+    let file = File::open(path)?;
+    let mut mapping = MmapOptions::new();
+    // A large file is read whole, and a small one is mostly design and free space.
+    if file.metadata()?.len() > 16 << 20 {
+        mapping.populate();
+    }
     // SAFETY: nothing writes to the file during the benchmark.
-    let bytes = unsafe { MmapOptions::new().populate().map(&File::open(path)?)? };
+    let bytes = unsafe { mapping.map(&file)? };
     let database = Database::open(&bytes)?;
     let names = database.bucket_descriptor_block()?.ok_or("no table of names")?;
     for note in &database.enumerate_notes()?.notes {
