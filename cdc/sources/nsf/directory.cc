@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <map>
 
 #include "cdc/notes/lmbcs.h"
 #include "cdc/notes/timedate.h"
@@ -79,14 +80,16 @@ Block read_copy(const Storage& storage, const BlockLayout& layout, std::uint32_t
 }
 
 // An older copy is expanded only when the newer ones are not valid.
-Block read_newest(const Storage& storage, const BlockLayout& layout, std::vector<std::uint32_t> copies) {
-  std::ranges::stable_sort(copies, std::greater(), [&](std::uint32_t position) -> std::uint32_t {
+Block read_newest(const Storage& storage, const BlockLayout& layout,
+                  const std::vector<std::uint32_t>& copies) {
+  std::multimap<std::uint32_t, std::uint32_t, std::greater<>> by_write_count;
+  for (const std::uint32_t position : copies) {
     std::string word;
     const std::uint64_t offset = offset_of(position) + layout.write_count;
-    return storage.holds(offset, 4) ? u32_at(storage.read(offset, 4, word), 0) : 0;
-  });
+    by_write_count.emplace(storage.holds(offset, 4) ? u32_at(storage.read(offset, 4, word), 0) : 0, position);
+  }
   std::string problem;
-  for (const std::uint32_t position : copies) {
+  for (const auto& [write_count, position] : by_write_count) {
     try {
       return read_copy(storage, layout, position);
     } catch (const Malformed& error) {
