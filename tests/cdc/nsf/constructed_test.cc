@@ -145,7 +145,7 @@ TEST_CASE("nsf: many pages of buckets are read, also in another layout than expe
 }
 
 TEST_CASE("nsf: a poll lists only the buckets that changed", "[nsf]") {
-  const int count = GENERATE(600, 17'000);  // The second has two buckets in each group of the cursor.
+  const int count = GENERATE(600, 66'000);  // The second has two buckets in each group of the cursor.
   const TempFolder folder;
   const fs::path path = folder / "a.nsf";
   write_orders(path, count);
