@@ -5,6 +5,7 @@
 
 #include "sinks/database.h"
 #include "sinks/mysql/mysql.h"
+#include "sinks/parallel.h"
 #include "sinks/postgresql/postgresql.h"
 #include "sinks/sink.h"
 #include "sinks/sqlite/sqlite.h"
@@ -58,6 +59,8 @@ std::string describe_target(const std::string& url) {
     return "an invalid target";
   }
 }
+
+bool writes_in_parallel(const std::string& url) { return dialect_of(url).open == postgresql::open; }
 
 bool is_bare_scheme(const std::string& url) { return url.size() == dialect_of(url).scheme.size(); }
 

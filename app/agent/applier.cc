@@ -1,14 +1,19 @@
 #include "app/agent/applier.h"
 
+#include <future>
 #include <typeinfo>
 #include <utility>
 
 #include "base/backoff.h"
 #include "base/log.h"
 #include "sinks/mending.h"
+#include "sinks/parallel.h"
 
 namespace notestream::app {
 namespace {
+
+// Below this many records, a second connection does not pay for its setting up.
+constexpr std::uint64_t kLargeBacklog = 50'000;
 
 // The database's own error names what is gone, but not the way back.
 void throw_if_dropped(const sinks::SinkOptions& options) {
@@ -64,6 +69,50 @@ void Applier::apply_once(std::chrono::milliseconds longest_wait) {
   if (reader_) reader_->wait(longest_wait);
   if (group_ && group_->rebalance()) disconnect();
   connect();
+  if (options_.may_halve && reader_->pending() >= kLargeBacklog && group_->can_halve() &&
+      sinks::writes_in_parallel(settings_.sink.url)) {
+    drain_in_halves();
+  } else {
+    drain_sink();
+  }
+  report(sink_->bookmark());
+}
+
+// One connection keeps only one of the server's cores busy. The halves are like two members of a group: they
+// share no document, and each commits its own partitions' offsets.
+void Applier::drain_in_halves() {
+  events_.reset();
+  reader_ = group_->half(sink_->bookmark(), false);
+  events_.emplace(*reader_);
+  std::stop_source stop;
+  const std::stop_callback on_stop(activity_.applying.stop_token(), [&stop] { stop.request_stop(); });
+  sinks::Applied applied;
+  std::future<void> second = std::async(std::launch::async, [&] {
+    sinks::Sink sink(settings_.sink);
+    const auto reader = group_->half(sink.bookmark(), true);
+    stream::EventReader events(*reader);
+    Task task(stop.get_token());
+    sink.drain(events, task, applied);
+  });
+  const auto join = [&] {
+    second.wait();
+    activity_.applied += applied;
+  };
+  try {
+    drain_sink();
+  } catch (const std::exception&) {
+    stop.request_stop();
+    join();
+    throw;
+  }
+  join();
+  second.get();
+  // Only the target knows both halves' offsets.
+  disconnect();
+  connect();
+}
+
+void Applier::drain_sink() {
   sink_->drain(
       *events_, activity_.applying, activity_.applied,
       [this](const stream::Bookmark& stored) {
@@ -71,7 +120,6 @@ void Applier::apply_once(std::chrono::milliseconds longest_wait) {
         report(stored);
       },
       options_.may_go_on);
-  report(sink_->bookmark());
 }
 
 void Applier::apply(std::chrono::milliseconds longest_wait) {

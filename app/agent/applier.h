@@ -19,6 +19,7 @@ class Applier {
     Tracker* tracker = nullptr;
     std::size_t target = 0;             // For the tracker.
     std::function<bool()> may_go_on{};  // See Sink::drain().
+    bool may_halve = false;  // A large backlog may take a second connection, and as much memory again.
   };
   Applier(const Settings& settings, stream::Log& log, Activity& activity, Options options);
   Applier(const Settings& settings, stream::Log& log, Activity& activity)
@@ -35,6 +36,8 @@ class Applier {
 
  private:
   void apply_once(std::chrono::milliseconds longest_wait);
+  void drain_sink();
+  void drain_in_halves();
   void report(const stream::Bookmark& stored);
 
   const Settings& settings_;

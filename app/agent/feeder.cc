@@ -68,7 +68,8 @@ Applier& Feeder::applier() {
   const bool in_group = settings_.follow && !context_.has_detector && (turn == nullptr || !turn->crowded);
   Applier::Options options{.sharing = in_group ? stream::Sharing::kInGroup : stream::Sharing::kAlone,
                            .tracker = &context_.tracker,
-                           .target = target_};
+                           .target = target_,
+                           .may_halve = turn == nullptr && !context_.has_detector};
   if (turn != nullptr) options.may_go_on = [this] { return may_go_on(); };
   return applier_.emplace(settings_, context_.log, activity_, std::move(options));
 }

@@ -36,11 +36,45 @@ PartitionListHandle offsets_of(const std::string& topic, const Bookmark& bookmar
   return list;
 }
 
+class KafkaGroup : public Group {
+ public:
+  bool can_halve() const override { return share_.partitions.size() > 1; }
+
+  std::unique_ptr<Reader> half(const Bookmark& from, bool second) override {
+    Share share{.must_pause = share_.must_pause};
+    bool takes = !second;
+    for (const std::int32_t partition : share_.partitions) {
+      if (std::exchange(takes, !takes)) share.partitions.insert(partition);
+    }
+    return open_reader(settings_, from, task_, std::move(share));
+  }
+
+ protected:
+  KafkaGroup(const Settings& settings, const Task& task) : settings_(settings), task_(task) {}
+
+  // Without a share, of every partition.
+  std::unique_ptr<Reader> open(const Bookmark& from, const std::optional<Share>& share) {
+    auto reader = open_reader(settings_, from, task_, share);
+    share_ = share.value_or(Share{.must_pause = [] { return false; }});
+    if (!share) {
+      for (const auto& entry : reader->bookmark().partitions)
+        share_.partitions.insert(static_cast<std::int32_t>(entry.first));
+    }
+    mirror(from);
+    return reader;
+  }
+
+ private:
+  const Settings& settings_;
+  const Task& task_;
+  Share share_;
+};
+
 // Reads every partition and never joins. Kafka takes its offsets only while the group has no members.
-class Outsider final : public Group {
+class Outsider final : public KafkaGroup {
  public:
   Outsider(const Settings& settings, std::string name, const Task& task)
-      : task_(task),
+      : KafkaGroup(settings, task),
         name_(std::move(name)),
         client_(settings, Role::kConsumer),
         answers_(rd_kafka_queue_new(client_.get())) {
@@ -53,11 +87,7 @@ class Outsider final : public Group {
     exchange(kMirrorTimeoutMs);
   }
 
-  std::unique_ptr<Reader> reader(const Bookmark& from) override {
-    auto reader = open_reader(client_.settings(), from, task_);
-    mirror(from);
-    return reader;
-  }
+  std::unique_ptr<Reader> reader(const Bookmark& from) override { return open(from, std::nullopt); }
 
   bool rebalance() override {
     exchange(0);
@@ -82,7 +112,6 @@ class Outsider final : public Group {
     unsent_.reset();
   }
 
-  const Task& task_;
   std::string name_;
   Client client_;
   QueueHandle answers_;
@@ -102,11 +131,11 @@ LogOptions member_options(LogOptions options, const std::string& name) {
 
 // Its consumer only holds partitions, and keeps them paused. An ordinary reader fetches them, from the
 // offsets that the target has.
-class Member final : public Group {
+class Member final : public KafkaGroup {
  public:
   Member(const Settings& settings, std::string name, const Task& task)
-      : settings_(settings),
-        task_(task),
+      : KafkaGroup(settings, task),
+        settings_(settings),
         name_(std::move(name)),
         member_settings_(member_options(settings.options(), name_)),
         client_(member_settings_, Role::kConsumer),
@@ -134,9 +163,7 @@ class Member final : public Group {
     const auto due = [this] {
       return rd_kafka_queue_length(events_.get()) > 0 || Clock::now() > polled_ + kLongestTurn;
     };
-    auto reader = open_reader(settings_, from, task_, Share{.partitions = owned_, .must_pause = due});
-    mirror(from);
-    return reader;
+    return open(from, Share{.partitions = owned_, .must_pause = due});
   }
 
   bool rebalance() override {
@@ -218,7 +245,6 @@ class Member final : public Group {
   }
 
   const Settings& settings_;
-  const Task& task_;
   std::string name_;
   Settings member_settings_;
   Client client_;

@@ -345,6 +345,32 @@ TEST_CASE("Members write to PostgreSQL at the same time", "[group]") {
   CHECK(eventually([&] { return rig.stored() == 100; }));
 }
 
+TEST_CASE("A large backlog takes two connections to PostgreSQL, and gives the rows that one gives",
+          "[group]") {
+  Rig two;
+  Rig one;
+  if (!two.start(Dialect::kPostgresql) || !one.start(Dialect::kPostgresql, 1)) return;
+  for (Rig* rig : {&two, &one}) {
+    rig->publish(1, 10);
+    REQUIRE(rig->work->run({"apply"}).status == 0);
+    rig->publish(11, 70'000, varied_change);
+  }
+  two.execute("BEGIN");
+  two.execute("LOCK TABLE f");
+  const auto apply = two.work->start({"apply"});
+  CHECK(eventually([&] {
+    return two.cell(
+               "SELECT count(DISTINCT pid) FROM pg_locks WHERE NOT granted AND "
+               "pg_blocking_pids(pid) && array(SELECT pid FROM pg_locks WHERE relation = 'f'::regclass)") ==
+           "2";
+  }));
+  two.execute("COMMIT");
+  CHECK(apply->wait().field("applied") == "69990");
+  CHECK(one.work->run({"apply"}).field("applied") == "69990");
+  CHECK((two.work->live_values() == one.work->live_values()));
+  CHECK(two.work->run({"apply"}).field("applied") == "0");
+}
+
 TEST_CASE("apply creates no target without a log, and names the cure for another log", "[group]") {
   Rig rig;
   if (!rig.start(Dialect::kSqlite)) return;
