@@ -2,16 +2,18 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/slice_transform.h>
 #include <rocksdb/table.h>
 #include <rocksdb/write_batch.h>
 
-#include <algorithm>
 #include <limits>
+#include <mutex>
 #include <unordered_map>
 #include <utility>
 
 #include "base/error.h"
 #include "proto/text.h"
+#include "state/staging.h"
 #include "state/store.h"
 
 namespace notestream::state {
@@ -39,6 +41,10 @@ rocksdb::Options ledger_options() {
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.memtable_prefix_bloom_size_ratio = 0.02;
   options.memtable_whole_key_filtering = true;
+  // With one hint for all keys, each key of a sorted batch is inserted from where the last one went.
+  options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(0));
+  // UNIDs are random, so each merge rewrites the whole level below.
+  options.level0_file_num_compaction_trigger = 8;
   return options;
 }
 
@@ -61,6 +67,7 @@ struct Ledger::Storage {
     committed_names = 0;
     store.get(kHeadKey, committed_head);
     parse(committed_head, head);
+    if (head.entries() == 0) all_unids.emplace();
     std::string bytes;
     if (store.get(kCheckpointKey, bytes)) parse(bytes, checkpoint.emplace());
     if (store.get(kNamesKey, bytes)) parse(bytes, names);
@@ -69,22 +76,22 @@ struct Ledger::Storage {
     }
   }
 
-  struct Span {
-    std::size_t start;
-    std::size_t size;
-  };
-  std::string_view staged_bytes(Span span) const {
-    return std::string_view(buffer).substr(span.start, span.size);
-  }
-
   void drop_staged() {
     staged.clear();
-    buffer.clear();
+    sealed.clear();
+    unwritten.clear();
   }
 
   Store store;
-  std::unordered_map<Unid, Span> staged;
-  std::string buffer;
+  Staging staged;
+  Staging sealed;
+  // Held while writing. It guards the three members that a write changes: this one and the committed_ ones.
+  std::mutex writing;
+  // The records that go with `sealed`, the head first. Empty once they are written.
+  std::vector<std::pair<std::string_view, std::string>> unwritten;
+  int sealed_names = 0;
+  // During a first load, where nearly every search would be in vain.
+  std::optional<UnidFilter> all_unids;
   std::string committed_head;
   std::string value;
 
@@ -111,13 +118,14 @@ std::optional<Ledger> Ledger::inspect(const std::filesystem::path& folder) {
 }
 
 bool Ledger::find(const Unid& unid, Entry& entry) {
-  if (const auto staged = storage_->staged.find(unid); staged != storage_->staged.end()) {
-    storage_->parse(storage_->staged_bytes(staged->second), entry);
-    return true;
-  }
-  if (storage_->store.get(unid.bytes(), storage_->value)) {
-    storage_->parse(storage_->value, entry);
-    return true;
+  if (!storage_->all_unids || storage_->all_unids->may_hold(unid)) {
+    std::optional<std::string_view> bytes = storage_->staged.find(unid);
+    if (!bytes) bytes = storage_->sealed.find(unid);
+    if (!bytes && storage_->store.get(unid.bytes(), storage_->value)) bytes = storage_->value;
+    if (bytes) {
+      storage_->parse(*bytes, entry);
+      return true;
+    }
   }
   entry.Clear();
   entry.set_ordinal(kNoOrdinal);
@@ -130,12 +138,12 @@ void Ledger::put(const Unid& unid, Entry& entry) {
     entry.set_ordinal(head_.entries());
     head_.set_entries(head_.entries() + 1);
   }
-  const std::size_t start = storage_->buffer.size();
-  entry.AppendToString(&storage_->buffer);
-  storage_->staged[unid] = {.start = start, .size = storage_->buffer.size() - start};
+  if (storage_->all_unids) storage_->all_unids->add(unid);
+  storage_->staged.put(unid, entry);
 }
 
 void Ledger::for_each(const std::function<void(const Unid&, Entry&)>& visit) {
+  write_sealed();
   rocksdb::ReadOptions options;
   options.fill_cache = false;
   const std::unique_ptr<rocksdb::Iterator> cursor(storage_->store.db().NewIterator(options));
@@ -165,33 +173,51 @@ const std::string& Ledger::name(std::uint32_t number) const {
   return storage_->names.names(static_cast<int>(number));
 }
 
-void Ledger::commit() { write(nullptr); }
+void Ledger::commit() {
+  seal();
+  write_sealed();
+}
 
 void Ledger::commit(Checkpoint checkpoint) {
   const bool same = checkpoint_ && checkpoint_->SerializeAsString() == checkpoint.SerializeAsString();
-  write(same ? nullptr : &checkpoint);
+  seal(same ? nullptr : &checkpoint);
+  write_sealed();
   checkpoint_ = std::move(checkpoint);
+  if (head_.entries() > 0) storage_->all_unids.reset();
 }
 
-void Ledger::write(const Checkpoint* checkpoint) {
-  Store& store = storage_->store;
-  std::string head = head_.SerializeAsString();
-  if (storage_->staged.empty() && checkpoint == nullptr && head == storage_->committed_head) return;
+void Ledger::seal() { seal(nullptr); }
 
-  // RocksDB takes keys in order much faster than random ones.
-  std::vector<std::pair<Unid, Storage::Span>> sorted(storage_->staged.begin(), storage_->staged.end());
-  std::ranges::sort(sorted, {}, [](const auto& staged) { return staged.first.bytes(); });
-  rocksdb::WriteBatch batch;
-  for (const auto& [unid, span] : sorted) store.check(batch.Put(unid.bytes(), storage_->staged_bytes(span)));
-  store.check(batch.Put(kHeadKey, head));
-  if (checkpoint != nullptr) store.check(batch.Put(kCheckpointKey, checkpoint->SerializeAsString()));
-  if (storage_->names.names_size() > storage_->committed_names) {
-    store.check(batch.Put(kNamesKey, storage_->names.SerializeAsString()));
+void Ledger::seal(const Checkpoint* checkpoint) {
+  write_sealed();
+  Storage& storage = *storage_;
+  const std::lock_guard lock(storage.writing);
+  std::string head = head_.SerializeAsString();
+  if (storage.staged.size() == 0 && checkpoint == nullptr && head == storage.committed_head) return;
+
+  std::swap(storage.staged, storage.sealed);
+  storage.staged.clear();
+  storage.unwritten.emplace_back(kHeadKey, std::move(head));
+  if (checkpoint != nullptr) storage.unwritten.emplace_back(kCheckpointKey, checkpoint->SerializeAsString());
+  storage.sealed_names = storage.names.names_size();
+  if (storage.sealed_names > storage.committed_names) {
+    storage.unwritten.emplace_back(kNamesKey, storage.names.SerializeAsString());
   }
-  store.write(batch);
-  storage_->committed_names = storage_->names.names_size();
-  storage_->committed_head = std::move(head);
-  storage_->drop_staged();
+}
+
+void Ledger::write_sealed() {
+  constexpr std::size_t kBytesAroundEntry = 32;
+  Storage& storage = *storage_;
+  const std::lock_guard lock(storage.writing);
+  if (storage.unwritten.empty()) return;
+  rocksdb::WriteBatch batch(storage.sealed.bytes() + (storage.sealed.size() * kBytesAroundEntry));
+  // RocksDB takes keys in order much faster than random ones.
+  for (const auto& [key, entry] : storage.sealed.sorted()) storage.store.check(batch.Put(key, entry));
+  for (const auto& [key, value] : storage.unwritten) storage.store.check(batch.Put(key, value));
+  storage.store.write(batch);
+  storage.committed_names = storage.sealed_names;
+  storage.committed_head = std::move(storage.unwritten.front().second);
+  storage.unwritten.clear();
 }
 
 void Ledger::roll_back() {

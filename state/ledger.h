@@ -49,13 +49,17 @@ class Ledger {
   // Writes nothing when nothing has changed.
   void commit();
   void commit(Checkpoint checkpoint);
+  // A commit in two steps. write_sealed() makes durable what had changed before seal(). It alone may run on
+  // another thread, beside any call but roll_back().
+  void seal();
+  void write_sealed();
   // Back to the last commit.
   void roll_back();
 
  private:
   struct Storage;
   explicit Ledger(std::unique_ptr<Storage> storage);
-  void write(const Checkpoint* checkpoint);
+  void seal(const Checkpoint* checkpoint);
 
   std::unique_ptr<Storage> storage_;
   Head head_;

@@ -64,6 +64,8 @@ class EventBatch {
 
   // As one record, whatever its size: see stream/pieces.h.
   void add(const Event& event);
+  // The same for an event that lacks its document, which is already encoded as `bytes`.
+  void add(const Event& event, const Document& document, std::string_view bytes);
   // Clears the key that `event` would have.
   void add_tombstone(const Event& event);
   void clear();
@@ -72,6 +74,9 @@ class EventBatch {
   std::size_t bytes() const { return buffer_.size(); }
 
  private:
+  void add_key(const Event& event, const Document& document);
+  void add_value(const Event& event, const Document& document);
+
   std::string buffer_;
   struct Ends {
     std::size_t key;

@@ -174,7 +174,7 @@ void Comparison::upsert(const Note& note, Document& document) {
   if (document.place().kind() == Place::CONFLICT) tally_.add("conflict_documents");
   const bool update = was_live && !never_arrived;
   digest_.store(document, entry_, update ? &outbox_.changed_items() : nullptr);
-  outbox_.send_document(note.unid, entry_, update ? v1::UPDATE : v1::CREATE, document);
+  outbox_.send_document(note.unid, entry_, update ? v1::UPDATE : v1::CREATE, document, digest_.bytes());
 }
 
 void Comparison::remove(const Note& note, Deletion::Reason reason, Instant time) {

@@ -31,7 +31,13 @@ void Digest::hash_items(const Document& document) {
   int position = 0;
   while (const std::uint32_t tag = input.ReadTag()) {
     const int start = input.CurrentPosition();
-    WireFormatLite::SkipField(&input, tag);
+    if (WireFormatLite::GetTagWireType(tag) != WireFormatLite::WIRETYPE_LENGTH_DELIMITED) {
+      WireFormatLite::SkipField(&input, tag);
+      continue;
+    }
+    // Unlike SkipField(), these calls are inlined.
+    int size = 0;
+    if (!input.ReadVarintSizeAsInt(&size) || !input.Skip(size)) break;
     std::uint32_t name = 0;
     if (WireFormatLite::GetTagFieldNumber(tag) == Document::kItemsFieldNumber) {
       auto& last = last_names_[position];
@@ -47,7 +53,8 @@ void Digest::hash_items(const Document& document) {
         {name, start,
          static_cast<std::uint32_t>(XXH3_64bits(&bytes_[start], input.CurrentPosition() - start))});
   }
-  std::ranges::sort(items_, {}, [](const Named& item) { return std::pair(item.name, item.start); });
+  if (!std::ranges::is_sorted(items_, {}, &Named::name))
+    std::ranges::sort(items_, {}, [](const Named& item) { return std::pair(item.name, item.start); });
   std::size_t kept = 0;
   for (const Named item : items_) {
     if (kept > 0 && items_[kept - 1].name == item.name) {

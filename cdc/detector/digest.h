@@ -17,6 +17,9 @@ class Digest {
   // Leaves the document as it was. The result is equal on every replica for one revision with one content.
   std::uint64_t take(Document& document);
 
+  // The document that was last taken, encoded without the content of its attachments.
+  std::string_view bytes() const { return bytes_; }
+
   // Puts the hashes of the document that was last taken in `entry`. With `changed`, first lists the items
   // that differ from those that the entry had.
   void store(const Document& document, state::Entry& entry,

@@ -45,20 +45,31 @@ Outbox::Outbox(const std::string& source, std::size_t batch_size, state::Ledger&
   deletion_ = upsert_;
 }
 
-void Outbox::send_document(const Unid& unid, state::Entry& entry, v1::Operation operation,
-                           Document& document) {
-  const Loan loan(upsert_, document);
+void Outbox::send_document(const Unid& unid, state::Entry& entry, v1::Operation operation, Document& document,
+                           std::string_view encoded) {
+  constexpr std::size_t kFieldPrefixBytes = 6;
   upsert_.set_changed_items_uncertain(operation == v1::UPDATE && entry.in_flight());
-  send(unid, entry, operation, upsert_);
+  const std::uint32_t pieces_in_log = stamp(entry, operation, upsert_);
+  upsert_.clear_document();
+  upsert_.clear_pieces();
+  if (pieces_in_log == 0 && document.attachments().empty() &&
+      upsert_.ByteSizeLong() + kFieldPrefixBytes + encoded.size() <= stream::kRecordBytes) {
+    batch_.add(upsert_, document, encoded);
+    count_and_record(unid, entry);
+  } else {
+    const Loan loan(upsert_, document);
+    send(unid, entry, upsert_, pieces_in_log);
+  }
   upsert_.clear_changed_items();
 }
 
 void Outbox::send_deletion(const Unid& unid, state::Entry& entry) {
   describe_deleted(unid, entry, deletion_);
-  send(unid, entry, v1::DELETE, deletion_);
+  send(unid, entry, deletion_, stamp(entry, v1::DELETE, deletion_));
 }
 
-void Outbox::send(const Unid& unid, state::Entry& entry, v1::Operation operation, Event& event) {
+// Gives both the next version. Returns how many pieces of earlier events the log may hold.
+std::uint32_t Outbox::stamp(state::Entry& entry, v1::Operation operation, Event& event) {
   broken_ = true;
   state::Head& head = ledger_.head();
   const bool in_flight = entry.in_flight() || entry.version() > head.acknowledged_version();
@@ -68,14 +79,18 @@ void Outbox::send(const Unid& unid, state::Entry& entry, v1::Operation operation
   entry.set_version(head.last_version());
   entry.set_operation(operation);
   entry.set_in_flight(false);
+  entry.set_earlier_pieces(pieces_in_log);
 
   event.set_operation(operation);
   event.set_version(entry.version());
   event.clear_former_places();
   for (int i = 0; i + 1 < entry.places_size(); ++i) *event.add_former_places() = entry.places(i);
+  return pieces_in_log;
+}
+
+void Outbox::send(const Unid& unid, state::Entry& entry, Event& event, std::uint32_t pieces_in_log) {
   stream::Split split(event);
   entry.set_pieces(split.count());
-  entry.set_earlier_pieces(pieces_in_log);
   if (split.count() == 0 && pieces_in_log == 0) {
     batch_.add(event);
   } else {
@@ -83,10 +98,14 @@ void Outbox::send(const Unid& unid, state::Entry& entry, v1::Operation operation
     ledger_.put(unid, entry);
     add_with_pieces(event, split, pieces_in_log);
   }
-  batched_version_ = entry.version();
-  if (weigh_) weigh_(split.count() > 0 ? kBatchBytes : batch_[batch_.size() - 1].bytes.size());
+  count_and_record(unid, entry);
+}
 
-  ++count_of(operation, batched_);
+void Outbox::count_and_record(const Unid& unid, state::Entry& entry) {
+  batched_version_ = entry.version();
+  if (weigh_) weigh_(entry.pieces() > 0 ? kBatchBytes : batch_[batch_.size() - 1].bytes.size());
+
+  ++count_of(entry.operation(), batched_);
   record(unid, entry);
 }
 
@@ -112,7 +131,7 @@ void Outbox::record(const Unid& unid, state::Entry& entry) {
 }
 
 void Outbox::flush() {
-  if (ledger_.uncommitted() > 0) dispatch();
+  if (ledger_.uncommitted() > 0) dispatch(std::launch::deferred);
   await_acknowledgement();
   keep_refused_in_flight();
 }
@@ -132,21 +151,25 @@ void Outbox::send_heartbeat(const v1::Heartbeat& heartbeat) {
   *ledger_.head().mutable_log() = position_of(writer_.flush());
 }
 
-void Outbox::dispatch() {
+void Outbox::dispatch(std::launch launch) {
   await_acknowledgement();
   vet_batch_();
   state::Head& head = ledger_.head();
   if (head.distrust().empty()) head.set_distrust("the last run did not finish");
-  ledger_.commit();
-  if (batch_.size() == 0) return;
-
-  writer_.append(batch_);
+  ledger_.seal();
+  std::swap(batch_, leaving_);
   batch_.clear();
+  sending_ = std::async(launch, [this] {
+    ledger_.write_sealed();
+    if (leaving_.size() > 0) writer_.append(leaving_);
+  });
+  if (leaving_.size() == 0) return;
   sent_ = std::exchange(batched_, {});
   sent_version_ = batched_version_;
 }
 
 void Outbox::await_acknowledgement() {
+  if (sending_.valid()) sending_.get();
   if (sent_.total() == 0) return;
   try {
     *ledger_.head().mutable_log() = position_of(writer_.flush());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <set>
 #include <string>
 
@@ -13,7 +14,7 @@ namespace notestream::cdc {
 
 // Turns changed entries into events, a batch at a time, and keeps the order that survives a crash: the
 // entries are durable and in flight before their events are sent, and settled only once the log has
-// acknowledged them. The log stores one batch while the next is being filled.
+// acknowledged them. Another thread commits and sends one batch while the next is being filled.
 class Outbox {
  public:
   // `vet_batch` is called before each batch is committed, and may throw.
@@ -23,8 +24,10 @@ class Outbox {
   // `weigh` is told about the size of each event, and must not throw.
   void weigh_with(std::function<void(std::size_t)> weigh) { weigh_ = std::move(weigh); }
 
-  // `entry` already describes the new state. A large document loses its largest values.
-  void send_document(const Unid& unid, state::Entry& entry, v1::Operation operation, Document& document);
+  // `entry` already describes the new state. `encoded` is the document without the content of its
+  // attachments. A large document loses its largest values.
+  void send_document(const Unid& unid, state::Entry& entry, v1::Operation operation, Document& document,
+                     std::string_view encoded);
   // To be filled before send_document(), which empties it.
   auto& changed_items() { return *upsert_.mutable_changed_items(); }
   void send_deletion(const Unid& unid, state::Entry& entry);
@@ -42,9 +45,11 @@ class Outbox {
   const std::string& refusal() const { return refusal_; }
 
  private:
-  void send(const Unid& unid, state::Entry& entry, v1::Operation operation, Event& event);
+  std::uint32_t stamp(state::Entry& entry, v1::Operation operation, Event& event);
+  void send(const Unid& unid, state::Entry& entry, Event& event, std::uint32_t pieces_in_log);
+  void count_and_record(const Unid& unid, state::Entry& entry);
   void add_with_pieces(const Event& event, stream::Split& split, std::uint32_t pieces_in_log);
-  void dispatch();
+  void dispatch(std::launch launch = std::launch::async);
   void await_acknowledgement();
   void keep_refused_in_flight();
 
@@ -67,6 +72,9 @@ class Outbox {
   std::vector<Unid> marked_refused_;
   std::string refusal_;
   bool broken_ = false;
+  // Until `sending_` has ended, it alone uses `leaving_` and the writer. It is last, as its destructor waits.
+  stream::EventBatch leaving_;
+  std::future<void> sending_;
 };
 
 state::LogPosition position_of(const stream::Bookmark& bookmark);

@@ -62,11 +62,13 @@ class History {
   std::uint32_t below(std::uint32_t bound) { return static_cast<std::uint32_t>(random_() % bound); }
 
   void run_with_faults() {
-    const auto sometimes = [this](std::uint32_t odds) {
-      if (below(odds) == 0) throw TransientError("injected");
+    // The log is written on another thread, so its faults have their own random numbers.
+    rig_.log_fault = [random = std::mt19937(random_())](Rig::Step) mutable {
+      if (random() % 4 == 0) throw TransientError("injected");
     };
-    rig_.log_fault = [&](Rig::Step) { sometimes(4); };
-    rig_.source.before_note = [&](const Unid&) { sometimes(30); };
+    rig_.source.before_note = [this](const Unid&) {
+      if (below(30) == 0) throw TransientError("injected");
+    };
     try {
       rig_.run();
     } catch (const TransientError&) {
