@@ -163,12 +163,13 @@ class Detector::Run : private Visitor {
     check_replica();
     if (options_.on_log_ready) options_.on_log_ready();
     if (!database_.replica_id.empty()) head_.set_replica_id(database_.replica_id);
-    outbox_.emplace(options_.name, options_.batch_size, ledger_, *writer_, outcome_.changes, [this] {
-      if (scanning_) source_.throw_if_changed();
-      if (!options_.execute.empty() && head_.last_version() > head_.acknowledged_version())
-        head_.set_agent_due(true);
-      if (options_.on_batch) options_.on_batch(bookmark_of(head_.log()));
-    });
+    outbox_.emplace(options_.name, options_.batch_size, options_.sending, ledger_, *writer_, outcome_.changes,
+                    [this] {
+                      if (scanning_) source_.throw_if_changed();
+                      if (!options_.execute.empty() && head_.last_version() > head_.acknowledged_version())
+                        head_.set_agent_due(true);
+                      if (options_.on_batch) options_.on_batch(bookmark_of(head_.log()));
+                    });
     if (options_.on_event)
       outbox_->weigh_with([this](std::size_t bytes) { yielding_ = yielding_ || !options_.on_event(bytes); });
     return *outbox_;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +23,8 @@ struct DetectorOptions {
   // The least time between two heartbeats; zero for none.
   std::chrono::milliseconds heartbeat = std::chrono::seconds(30);
   std::size_t batch_size = 8192;
+  // When deferred, a full batch leaves only once the next is full: the latest schedule, and a repeatable one.
+  std::launch sending = std::launch::async;
   bool accept_missing = false;
   std::string execute;  // A Notes agent to run after changes were delivered.
   // Called in each run once the log is known to exist, before the first event. It may throw.

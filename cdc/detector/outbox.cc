@@ -32,9 +32,10 @@ class Loan {
 
 }  // namespace
 
-Outbox::Outbox(const std::string& source, std::size_t batch_size, state::Ledger& ledger,
+Outbox::Outbox(const std::string& source, std::size_t batch_size, std::launch launch, state::Ledger& ledger,
                stream::Writer& writer, Changes& acknowledged, std::function<void()> vet_batch)
     : batch_size_(batch_size),
+      launch_(launch),
       ledger_(ledger),
       writer_(writer),
       acknowledged_(acknowledged),
@@ -118,7 +119,7 @@ void Outbox::add_with_pieces(const Event& event, stream::Split& split, std::uint
   }
   batch_.add(event);
   while (split.next(*piece.mutable_piece())) {
-    if (batch_.bytes() >= kBatchBytes) dispatch();
+    if (batch_.bytes() >= kBatchBytes) dispatch(launch_);
     batch_.add(piece);
   }
 }
@@ -126,7 +127,7 @@ void Outbox::add_with_pieces(const Event& event, stream::Split& split, std::uint
 void Outbox::record(const Unid& unid, state::Entry& entry) {
   broken_ = true;
   ledger_.put(unid, entry);
-  if (ledger_.uncommitted() >= batch_size_ || batch_.bytes() >= kBatchBytes) dispatch();
+  if (ledger_.uncommitted() >= batch_size_ || batch_.bytes() >= kBatchBytes) dispatch(launch_);
   broken_ = false;
 }
 

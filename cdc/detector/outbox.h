@@ -18,8 +18,8 @@ namespace notestream::cdc {
 class Outbox {
  public:
   // `vet_batch` is called before each batch is committed, and may throw.
-  Outbox(const std::string& source, std::size_t batch_size, state::Ledger& ledger, stream::Writer& writer,
-         Changes& acknowledged, std::function<void()> vet_batch);
+  Outbox(const std::string& source, std::size_t batch_size, std::launch launch, state::Ledger& ledger,
+         stream::Writer& writer, Changes& acknowledged, std::function<void()> vet_batch);
 
   // `weigh` is told about the size of each event, and must not throw.
   void weigh_with(std::function<void(std::size_t)> weigh) { weigh_ = std::move(weigh); }
@@ -49,11 +49,12 @@ class Outbox {
   void send(const Unid& unid, state::Entry& entry, Event& event, std::uint32_t pieces_in_log);
   void count_and_record(const Unid& unid, state::Entry& entry);
   void add_with_pieces(const Event& event, stream::Split& split, std::uint32_t pieces_in_log);
-  void dispatch(std::launch launch = std::launch::async);
+  void dispatch(std::launch launch);
   void await_acknowledgement();
   void keep_refused_in_flight();
 
   std::size_t batch_size_;
+  std::launch launch_;
   state::Ledger& ledger_;
   stream::Writer& writer_;
   Changes& acknowledged_;

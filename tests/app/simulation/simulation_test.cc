@@ -54,6 +54,7 @@ class History {
  public:
   explicit History(std::uint32_t seed) : dice_(seed) {
     options_.batch_size = 1 + dice_.below(6);
+    options_.sending = std::launch::deferred;
     // Either way the wall clock decides nothing, so that a seed repeats its history.
     options_.heartbeat = std::chrono::hours(dice_.below(2));
     options_.compare_every = std::chrono::days(1);
