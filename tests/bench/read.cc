@@ -47,10 +47,9 @@ std::string build_peer() {
       (cache != nullptr && *cache != '\0' ? fs::path(cache)
                                           : fs::path(home != nullptr ? home : "") / ".cache") /
       "notestream/sherlock";
-  const testing::Finished built =
-      testing::Process({"cargo", "build", "--release", "--locked", "--target-dir", folder},
-                       testing::source_folder() / "tests/bench/sherlock")
-          .wait();
+  const testing::Finished built = testing::Process({"cargo", "build", "--release", "--target-dir", folder},
+                                                   testing::source_folder() / "tests/bench/sherlock")
+                                      .wait();
   if (built.status != 0) throw Error("cargo cannot build the peer: {}", built.err);
   return folder / "release/sherlock-driver";
 }
