@@ -1,5 +1,7 @@
 #include "app/agent/sync.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <exception>
 #include <utility>
@@ -231,6 +233,8 @@ class Pipeline {
 }  // namespace
 
 void run_alone(Job& job, unsigned parts, Activity& activity, Tracker& tracker) {
+  // Both halves start a thread for each batch, and each of malloc's arenas would keep what it once held.
+  if ((parts & kDetector) != 0 && !job.targets.empty()) mallopt(M_ARENA_MAX, 2);
   std::deque<Lane> lanes(job.targets.size());
   for (Lane& lane : lanes) lane.backoff = Backoff();
   Pipeline(job, parts, activity, tracker, lanes, nullptr).run();

@@ -17,6 +17,9 @@ namespace {
 using Statement = Handle<sqlite3_stmt, sqlite3_finalize>;
 
 constexpr int kBusyMilliseconds = 5000;
+constexpr int kPageBytes = 16384;
+constexpr int kShortWalPages = (4U << 20U) / kPageBytes;
+constexpr int kLongWalPages = (256U << 20U) / kPageBytes;
 constexpr std::size_t kLargestBoundBlob = std::size_t{4} << 20U;
 
 std::filesystem::path path_of(std::string_view address) {
@@ -40,10 +43,13 @@ class Sqlite final : public Database {
     connect(path_.c_str(), SQLITE_OPEN_READWRITE);
     // The caches of all files of the process share this.
     sqlite3_soft_heap_limit64(std::int64_t{64} << 20U);
+    // Only a new file takes it.
+    execute(fmt::format("PRAGMA page_size = {}", kPageBytes));
     // With legacy_alter_table, a view outlives the moment in which retype_column() has dropped its column.
     execute(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -49152;"
-        "PRAGMA journal_size_limit = 134217728; PRAGMA legacy_alter_table = ON");
+        "PRAGMA journal_size_limit = 335544320; PRAGMA legacy_alter_table = ON");
+    sqlite3_wal_hook(connection_.get(), after_commit, this);
   }
 
   const Limits& limits() const override {
@@ -156,6 +162,20 @@ class Sqlite final : public Database {
   }
 
  private:
+  // Keys are random, so each large commit rewrites most of the index. Moving the WAL into the file only after
+  // several of them writes those pages once. Small commits keep the WAL short, as SQLite would.
+  static int after_commit(void* opaque, sqlite3* connection, const char* schema, int wal_pages) {
+    int& before = static_cast<Sqlite*>(opaque)->wal_pages_;
+    const bool large = wal_pages - (wal_pages > before ? before : 0) >= kShortWalPages;
+    before = wal_pages;
+    if (wal_pages < (large ? kLongWalPages : kShortWalPages)) return SQLITE_OK;
+    int moved = 0;
+    // The commit stands whatever becomes of this, and the next one tries again.
+    sqlite3_wal_checkpoint_v2(connection, schema, SQLITE_CHECKPOINT_PASSIVE, nullptr, &moved);
+    if (moved == wal_pages) before = 0;
+    return SQLITE_OK;
+  }
+
   bool exists(const char* suffix) const {
     std::error_code ignored;
     return std::filesystem::exists(path_.string() + suffix, ignored);
@@ -282,6 +302,7 @@ class Sqlite final : public Database {
 
   std::string name_;
   std::filesystem::path path_;
+  int wal_pages_ = 0;  // After the last commit.
   Handle<sqlite3, sqlite3_close> connection_;
 };
 
