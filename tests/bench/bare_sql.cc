@@ -150,7 +150,10 @@ double bare_inserts(testing::SqlTarget& sqlite, const std::string& table) {
   fresh->rows("CREATE TABLE bare " + definition.substr(definition.find('(')));
   SqliteFile from(sqlite);
   SqliteFile to(*fresh);
-  to.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -49152");
+  to.execute("PRAGMA page_size = 16384; VACUUM");
+  to.execute(
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -49152;"
+      "PRAGMA wal_autocheckpoint = 16384");
   const auto select = from.prepare(fmt::format(R"(SELECT * FROM "{}" ORDER BY _version)", table));
   const int columns = sqlite3_column_count(select.get());
   std::string sql = "INSERT INTO bare VALUES (?";
@@ -184,6 +187,7 @@ double bare_inserts(testing::SqlTarget& sqlite, const std::string& table) {
       to.execute("COMMIT");
     });
   }
+  seconds += seconds_of([&] { to.execute("PRAGMA wal_checkpoint"); });
   if (fresh->cell("SELECT count(*) FROM bare") !=
       sqlite.cell(fmt::format(R"(SELECT count(*) FROM "{}")", table))) {
     throw Error("the bare inserts stored another number of rows than {} has", table);
