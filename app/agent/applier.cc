@@ -69,7 +69,9 @@ void Applier::apply_once(std::chrono::milliseconds longest_wait) {
   if (reader_) reader_->wait(longest_wait);
   if (group_ && group_->rebalance()) disconnect();
   connect();
-  if (options_.may_halve && reader_->pending() >= kLargeBacklog && group_->can_halve() &&
+  // A first load is a plain COPY, which a second connection does not make faster.
+  const bool is_first_load = sink_->bookmark().partitions.empty();
+  if (options_.may_halve && !is_first_load && reader_->pending() >= kLargeBacklog && group_->can_halve() &&
       sinks::writes_in_parallel(settings_.sink.url)) {
     drain_in_halves();
   } else {
