@@ -207,6 +207,8 @@ bool Client::is_refusal(rd_kafka_resp_err_t code, std::string_view reason) const
 
 void Client::note_success() {
   rd_kafka_poll(get(), 0);
+  // After a fatal error librdkafka opens no connection, so a later wait would only time out.
+  if (rd_kafka_fatal_error(get(), nullptr, 0) != RD_KAFKA_RESP_ERR_NO_ERROR) return;
   last_failure_.clear();
   refusal_ = RD_KAFKA_RESP_ERR_NO_ERROR;
 }
@@ -221,6 +223,11 @@ void Client::keep_waiting(std::string_view action, Clock::time_point deadline, c
 }
 
 void Client::fail(std::string_view action, rd_kafka_resp_err_t code, const char* detail) const {
+  // A user who may write no topic gets no producer ID, which ends the client at whatever step it has reached.
+  if (rd_kafka_fatal_error(get(), nullptr, 0) == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED) {
+    code = RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+    detail = "this user may not write it";
+  }
   const std::string text = settings_.printable(
       fmt::format("cannot {} topic {} on Kafka at {} ({})", action, settings_.topic(),
                   settings_.options().brokers, detail != nullptr ? detail : rd_kafka_err2str(code)));

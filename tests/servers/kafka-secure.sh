@@ -4,6 +4,7 @@
 #   ca.pem, other-ca.pem  the authority of the broker's certificate (for 127.0.0.1 only), and an unrelated one
 #   client.pem, .key      a client certificate
 # `admin` (SCRAM, PLAIN, unsigned JWTs, the certificate) may do anything, `agent` (SCRAM) what ACLs allow.
+# So may `guest`, whom no test lets write: Kafka treats a user who may write no topic at all differently.
 # A password is the user's name and "-Zx81-quartz".
 
 kafka-secure_certificate() {
@@ -44,7 +45,8 @@ super.users=User:admin;User:CN=admin;User:ANONYMOUS
 EOF
   kafka_format --add-scram 'SCRAM-SHA-256=[name=admin,password=admin-Zx81-quartz]' \
     --add-scram 'SCRAM-SHA-512=[name=admin,password=admin-Zx81-quartz]' \
-    --add-scram 'SCRAM-SHA-512=[name=agent,password=agent-Zx81-quartz]'
+    --add-scram 'SCRAM-SHA-512=[name=agent,password=agent-Zx81-quartz]' \
+    --add-scram 'SCRAM-SHA-512=[name=guest,password=guest-Zx81-quartz]'
 }
 
 kafka-secure_serve() { kafka_serve; }

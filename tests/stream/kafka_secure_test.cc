@@ -50,21 +50,32 @@ struct Secured {
     return finished;
   }
 
-  // Makes the topic, and lets `agent` do only these things with it, or with `group` if that is given.
+  // Makes the topic, and lets `user` do only these things with it, or with `group` if that is given. Returns
+  // once the broker has learnt of both from the controller.
   void administer(const char* policy, std::initializer_list<rd_kafka_AclOperation_t> operations,
                   const char* group = nullptr) const {
     const Settings settings({.source = name, .brokers = address("plaintext")});
-    const Client admin(settings, Role::kProducer);
+    Client admin(settings, Role::kConsumer);
     const QueueHandle answers(rd_kafka_queue_new(admin.get()));
-    const auto await = [&] { REQUIRE(EventHandle(rd_kafka_queue_poll(answers.get(), 30'000))); };
+    const auto await = [&] {
+      EventHandle answer(rd_kafka_queue_poll(answers.get(), 30'000));
+      REQUIRE(answer);
+      return answer;
+    };
     for (const auto operation : operations) {
       const Handle<rd_kafka_AclBinding_t, rd_kafka_AclBinding_destroy> acl(rd_kafka_AclBinding_new(
           group != nullptr ? RD_KAFKA_RESOURCE_GROUP : RD_KAFKA_RESOURCE_TOPIC,
           group != nullptr ? group : settings.topic().c_str(), RD_KAFKA_RESOURCE_PATTERN_LITERAL,
-          "User:agent", "*", operation, RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW, nullptr, 0));
+          ("User:" + user).c_str(), "*", operation, RD_KAFKA_ACL_PERMISSION_TYPE_ALLOW, nullptr, 0));
       auto* only = acl.get();
       rd_kafka_CreateAcls(admin.get(), &only, 1, nullptr, answers.get());
       await();
+      REQUIRE(eventually([&] {
+        rd_kafka_DescribeAcls(admin.get(), only, nullptr, answers.get());
+        std::size_t count = 0;
+        rd_kafka_DescribeAcls_result_acls(rd_kafka_event_DescribeAcls_result(await().get()), &count);
+        return count > 0;
+      }));
     }
     if (policy == nullptr) return;
     const NewTopicHandle topic(rd_kafka_NewTopic_new(settings.topic().c_str(), 2, 1, nullptr, 0));
@@ -72,10 +83,12 @@ struct Secured {
     auto* only = topic.get();
     rd_kafka_CreateTopics(admin.get(), &only, 1, nullptr, answers.get());
     await();
+    REQUIRE(eventually([&] { return find_topic(admin, Task()).has_value(); }));
   }
 
   std::string server = service("KAFKA_SECURE").value_or("");
   std::string name = unique_name("secured");
+  std::string user = "agent";
   TempFolder folder;
   Arguments sync{"sync", "crm.xml", "--json"};
   Arguments agent{"sasl.username=agent", "sasl.password=env:AGENT"};
@@ -161,6 +174,23 @@ TEST_CASE_METHOD(Secured, "secured: a user who may not create the topic is told 
   CHECK(run(sync, agent).changes() == "3 0 0");
 }
 
+// The broker also refuses such a user a producer ID, and that can arrive at any step of the run.
+TEST_CASE_METHOD(Secured, "secured: a user who may write no topic is told what to ask for") {
+  if (server.empty()) return;
+  user = "guest";
+  const auto is_refused = [&] {
+    for (int attempt = 0; attempt < 8; ++attempt) {
+      check_failure(run(sync, {"sasl.username=guest", "sasl.password=guest-Zx81-quartz"}),
+                    "Describe, Read and Write");
+    }
+  };
+  is_refused();
+  administer(nullptr, {RD_KAFKA_ACL_OPERATION_READ});
+  is_refused();
+  administer("compact", {});
+  is_refused();
+}
+
 TEST_CASE_METHOD(Secured, "secured: a follower joins its consumer group, or is told that it may not") {
   if (server.empty()) return;
   administer("compact", {RD_KAFKA_ACL_OPERATION_READ});
@@ -190,10 +220,7 @@ TEST_CASE_METHOD(Secured, "secured: check names a refused login and each missing
   if (server.empty()) return;
   const Arguments check{"check", "crm.xml"};
   const auto says = [&](const Arguments& properties, int status, const std::string& words) {
-    // The brokers take a moment to learn of an ACL.
-    Finished finished;
-    eventually([&] { return Contains(words).match((finished = run(check, properties)).out); },
-               std::chrono::seconds(5));
+    const Finished finished = run(check, properties);
     CHECK_THAT(finished.out, Contains(words));
     CHECK(finished.status == status);
   };
