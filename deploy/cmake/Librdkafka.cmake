@@ -1,11 +1,12 @@
-# Defines the target Librdkafka. Older versions fail SCRAM logins on Kafka 4, or use freed memory once a topic
-# is created anew. So where the system has none newer, Debian's source package is mended and built once into the
-# user's cache folder.
+# Defines the target Librdkafka. Every version up to 2.16 at least can crash while a client closes, so Debian's source
+# package is mended and built once into the user's cache folder.
+option(NOTESTREAM_SYSTEM_LIBRDKAFKA "Link the system's librdkafka, which lacks the mend for that crash" OFF)
 set(NOTESTREAM_LIBRDKAFKA_TARBALL "" CACHE FILEPATH "A local librdkafka_2.8.0.orig.tar.gz, in place of a download")
 
 add_library(Librdkafka INTERFACE)
-pkg_check_modules(system_rdkafka QUIET IMPORTED_TARGET GLOBAL rdkafka>=2.11)
-if(system_rdkafka_FOUND)
+if(NOTESTREAM_SYSTEM_LIBRDKAFKA)
+  # Older versions fail SCRAM logins on Kafka 4, or use freed memory once a topic is created anew.
+  pkg_check_modules(system_rdkafka REQUIRED IMPORTED_TARGET GLOBAL rdkafka>=2.11)
   target_link_libraries(Librdkafka INTERFACE PkgConfig::system_rdkafka)
   return()
 endif()
@@ -15,9 +16,12 @@ set(rdkafka_tarball librdkafka_${rdkafka_version}.orig.tar.gz)
 set(rdkafka_sha256 5bd1c46f63265f31c6bfcedcde78703f77d28238eadf23821c2b43fc30be3e25)
 # Its CMake build does not pass these two on, and would set atomic counters with plain stores.
 set(rdkafka_flags "-O2 -w -DHAVE_ATOMICS_32_ATOMIC=1 -DHAVE_ATOMICS_64_ATOMIC=1")
-# A topic's cache entry is freed when its ID changes, and must then leave the tree of IDs too (librdkafka issue 4964).
-set(rdkafka_fault "} else if (old && ")
-set(rdkafka_mend "} if (old && old != old_by_id && ")
+# Each mend is a file, the faulty text and its replacement.
+set(rdkafka_mends
+  # A topic's cache entry is freed when its ID changes, and must then leave the tree of IDs too (librdkafka issue 4964).
+  rdkafka_metadata_cache.c "} else if (old && " "} if (old && old != old_by_id && "
+  # Once a client is closing, the parser reports success with no metadata, which DescribeTopics then reads.
+  rdkafka_metadata.c "when terminating */\n        if (" "when terminating */\n        if (0 && ")
 set(rdkafka_options
   -DCMAKE_BUILD_TYPE=Release -DCMAKE_C_FLAGS_RELEASE=${rdkafka_flags} -DCMAKE_POSITION_INDEPENDENT_CODE=ON
   -DCMAKE_INSTALL_LIBDIR=lib -DRDKAFKA_BUILD_STATIC=ON -DRDKAFKA_BUILD_EXAMPLES=OFF -DRDKAFKA_BUILD_TESTS=OFF
@@ -45,8 +49,20 @@ function(download_librdkafka destination)
       endif()
     endforeach()
   endforeach()
-  message(FATAL_ERROR "None of apt's mirrors has ${rdkafka_tarball}. Run apt-get update, install librdkafka 2.11 "
-                      "or newer, or name a copy of that file with -DNOTESTREAM_LIBRDKAFKA_TARBALL=FILE.")
+  message(FATAL_ERROR "None of apt's mirrors has ${rdkafka_tarball}. Run apt-get update, name a copy of that file "
+                      "with -DNOTESTREAM_LIBRDKAFKA_TARBALL=FILE, or pass -DNOTESTREAM_SYSTEM_LIBRDKAFKA=ON.")
+endfunction()
+
+function(mend_librdkafka folder)
+  while(rdkafka_mends)
+    list(POP_FRONT rdkafka_mends name fault mend)
+    file(READ ${folder}/${name} code)
+    string(REPLACE "${fault}" "${mend}" mended "${code}")
+    if(mended STREQUAL code)
+      message(FATAL_ERROR "librdkafka's ${name} lacks the text to mend: ${fault}")
+    endif()
+    file(WRITE ${folder}/${name} "${mended}")
+  endwhile()
 endfunction()
 
 function(build_librdkafka prefix)
@@ -70,10 +86,7 @@ function(build_librdkafka prefix)
     message(FATAL_ERROR "${tarball} is not ${rdkafka_tarball}: its SHA-256 should be ${rdkafka_sha256}.")
   endif()
   file(ARCHIVE_EXTRACT INPUT ${tarball} DESTINATION ${work})
-  set(cache_code ${work}/librdkafka-${rdkafka_version}/src/rdkafka_metadata_cache.c)
-  file(READ ${cache_code} code)
-  string(REPLACE "${rdkafka_fault}" "${rdkafka_mend}" code "${code}")
-  file(WRITE ${cache_code} "${code}")
+  mend_librdkafka(${work}/librdkafka-${rdkafka_version}/src)
 
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
   set(checked OUTPUT_QUIET COMMAND_ERROR_IS_FATAL ANY)
@@ -92,7 +105,7 @@ elseif(NOT "$ENV{HOME}" STREQUAL "")
 else()
   set(rdkafka_cache ${PROJECT_BINARY_DIR})
 endif()
-string(SHA256 rdkafka_recipe "${rdkafka_options};${rdkafka_mend};${CMAKE_SYSTEM_PROCESSOR};${rdkafka_needs_libssl_VERSION}")
+string(SHA256 rdkafka_recipe "${rdkafka_options};${rdkafka_mends};${CMAKE_SYSTEM_PROCESSOR};${rdkafka_needs_libssl_VERSION}")
 string(SUBSTRING ${rdkafka_recipe} 0 8 rdkafka_recipe)
 set(rdkafka_prefix ${rdkafka_cache}/librdkafka-${rdkafka_version}-${rdkafka_recipe})
 build_librdkafka(${rdkafka_prefix})
