@@ -36,7 +36,7 @@ std::string certificate_problem(int error) {
 std::string_view advice_for(rd_kafka_resp_err_t code, std::string_view detail) {
   if (mentions(detail, {"another host name"})) return "use the name in the certificate for --brokers";
   if (mentions(detail, {"is not trusted"})) return "name its authority's PEM file in ssl.ca.location";
-  if (mentions(detail, {"OAUTHBEARER"}))
+  if (mentions(detail, {"OAUTHBEARER", "invalid_token"}))
     return "check the sasl.oauthbearer properties, and the token endpoint";
   if (mentions(detail, {"security.protocol", "PLAINTEXT broker", "SSL handshake", "SSL_HANDSHAKE",
                         "current SASL state"})) {
@@ -197,6 +197,8 @@ bool Client::is_refusal(rd_kafka_resp_err_t code, std::string_view reason) const
   if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
     if (mentions(reason, {"Failed to acquire SASL OAUTHBEARER token", "no token available"}))
       return !token_endpoint_down_;
+    // librdkafka goes on with a token that has expired, until it gets the next.
+    if (mentions(reason, {"invalid_token"})) return !settings_.have_worked();
     // A renewed login can collide with a request, which the next connection mends.
     return !mentions(reason, {"Broker transport failure", "Timed out", "current SASL state"});
   }
@@ -206,6 +208,7 @@ bool Client::is_refusal(rd_kafka_resp_err_t code, std::string_view reason) const
 }
 
 void Client::note_success() {
+  settings_.note_working();
   rd_kafka_poll(get(), 0);
   // After a fatal error librdkafka opens no connection, so a later wait would only time out.
   if (rd_kafka_fatal_error(get(), nullptr, 0) != RD_KAFKA_RESP_ERR_NO_ERROR) return;

@@ -23,6 +23,9 @@ class Settings {
   const std::string& topic() const { return topic_; }
   // True only once, so that a run checks the topic's settings once however often it reconnects.
   bool take_topic_check() const { return !topic_checked_.exchange(true); }
+  // Whether the brokers have ever answered a client with these settings.
+  bool have_worked() const { return have_worked_; }
+  void note_working() const { have_worked_ = true; }
 
  private:
   void set(rd_kafka_conf_t* config, const std::string& name, const std::string& value) const;
@@ -30,6 +33,7 @@ class Settings {
   LogOptions options_;
   std::string topic_;
   mutable std::atomic<bool> topic_checked_ = false;
+  mutable std::atomic<bool> have_worked_ = false;
 };
 
 }  // namespace notestream::stream::kafka

@@ -1,5 +1,6 @@
 #include <catch2/catch.hpp>
 #include <csignal>
+#include <thread>
 
 #include "stream/kafka/topic.h"
 #include "tests/support/dxl_writer.h"
@@ -95,7 +96,8 @@ struct Secured {
 };
 
 void check_failure(const Finished& finished, const std::string& cause) {
-  CHECK(finished.status != 0);
+  CAPTURE(finished.status);
+  CHECK((finished.status == 1 || finished.status == 2));
   CHECK_THAT(finished.err, Contains(cause));
   CHECK(std::ranges::count(finished.err, '\n') == 1);
 }
@@ -141,7 +143,7 @@ TEST_CASE_METHOD(Secured, "secured: the wrong protocol for a port is named") {
     check_failure(process->wait(), "security.protocol");
 }
 
-TEST_CASE_METHOD(Secured, "secured: OIDC tokens are renewed during a run") {
+TEST_CASE_METHOD(Secured, "secured: OIDC tokens are renewed during a run, also after they have expired") {
   if (server.empty()) return;
   const Process endpoint(
       {"python3", source_folder() / "tests/servers/token_endpoint.py", "admin", "Zx81-oidc", "4"},
@@ -157,11 +159,14 @@ TEST_CASE_METHOD(Secured, "secured: OIDC tokens are renewed during a run") {
   REQUIRE(eventually([&] { return capture.err().find("created topic") != std::string::npos; }));
   const Process tail(command({"tail", "--follow"}, oidc), folder.path());
   REQUIRE(eventually([&] { return std::ranges::count(endpoint.out(), '\n') > 10; }));
+  // While the endpoint hangs, the tokens expire and the broker refuses them.
+  endpoint.signal(SIGSTOP);
+  std::this_thread::sleep_for(std::chrono::seconds(6));
+  endpoint.signal(SIGCONT);
   write_documents(40);
-  eventually([&] { return std::ranges::count(tail.out(), '\n') >= 40; }, std::chrono::seconds(15));
+  eventually([&] { return std::ranges::count(tail.out(), '\n') >= 40; });
   CAPTURE(capture.err(), tail.err());
   CHECK(std::ranges::count(tail.out(), '\n') >= 40);
-  // Tokens this short can expire on a busy machine, so a warning and a retry are allowed.
   CHECK_THAT(capture.err() + tail.err(), !Contains("Zx81"));
 }
 
