@@ -21,7 +21,7 @@ using Unids = std::unordered_set<Unid>;
 // One comparison, of some UNIDs or of all. It adds to the result.
 class Look {
  public:
-  Look(const Settings& settings, Unids only, const Progress& progress, Verification& result, Task& task)
+  Look(const Settings& settings, Unids only, const Standing& progress, Verification& result, Task& task)
       : settings_(settings),
         only_(std::move(only)),
         progress_(progress),
@@ -295,7 +295,7 @@ class Look {
 
   const Settings& settings_;
   Unids only_;
-  Progress progress_;
+  Standing progress_;
   Verification& result_;
   Task& task_;
   Hashes waiting_;  // Has an event that the sink has not applied.
@@ -380,7 +380,7 @@ Verification verify(const Settings& settings, Task& task) {
   const auto source = open_source(settings, task);
   const std::vector<Unid>& named = settings.verify.unids;
   Verification result;
-  Progress progress(settings);
+  Standing progress(settings);
   auto look = std::make_unique<Look>(settings, Unids(named.begin(), named.end()), progress, result, task);
   look->run(*source);
   for (const Unid& unid : named) {
@@ -397,7 +397,7 @@ Verification verify(const Settings& settings, Task& task) {
     if (total.on_its_way == 0 && waits > 0) break;
     if (total.on_its_way > 0) task.sleep(kWait);
     task.throw_if_stopped();
-    if (const Progress before = std::exchange(progress, Progress(settings)); before == progress) break;
+    if (const Standing before = std::exchange(progress, Standing(settings)); before == progress) break;
     Unids again = look->withdraw();
     look.reset();
     look = std::make_unique<Look>(settings, std::move(again), progress, result, task);

@@ -5,7 +5,7 @@
 
 namespace notestream::app {
 
-Progress::Progress(const Settings& settings) {
+Standing::Standing(const Settings& settings) {
   if (const auto ledger = state::Ledger::inspect(settings.folder().ledger())) {
     has_state = true;
     since = cdc::since_timestamp(*ledger);
@@ -13,7 +13,7 @@ Progress::Progress(const Settings& settings) {
   bookmark = sinks::Audit(settings.sink, [](const sinks::Difference&) {}).bookmark();
 }
 
-Hashes waiting_in_log(const Settings& settings, const Progress& progress, const Task& task) {
+Hashes waiting_in_log(const Settings& settings, const Standing& progress, const Task& task) {
   Hashes waiting;
   if (!progress.has_state && settings.log.brokers.empty()) return waiting;
   try {

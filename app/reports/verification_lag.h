@@ -22,13 +22,13 @@ class Hashes {
 
 // How far the detector and the sink have come. The detector is asked first: whatever it had passed by then is
 // either in the tables or in the log after the bookmark.
-struct Progress {
+struct Standing {
   bool has_state = false;
   std::optional<Instant> since;
   stream::Bookmark bookmark;
 
-  explicit Progress(const Settings& settings);
-  bool operator==(const Progress&) const = default;
+  explicit Standing(const Settings& settings);
+  bool operator==(const Standing&) const = default;
 
   bool has_yet_to_see(const cdc::Note& note) const {
     return has_state && (!since || note.modified_in_file > since);
@@ -36,6 +36,6 @@ struct Progress {
 };
 
 // The documents with an event that the sink has not applied.
-Hashes waiting_in_log(const Settings& settings, const Progress& progress, const Task& task);
+Hashes waiting_in_log(const Settings& settings, const Standing& progress, const Task& task);
 
 }  // namespace notestream::app
