@@ -21,13 +21,13 @@ using Unids = std::unordered_set<Unid>;
 // One comparison, of some UNIDs or of all. It adds to the result.
 class Look {
  public:
-  Look(const Settings& settings, Unids only, const Standing& progress, Verification& result, Task& task)
+  Look(const Settings& settings, Unids only, const Standing& standing, Verification& result, Task& task)
       : settings_(settings),
         only_(std::move(only)),
-        progress_(progress),
+        standing_(standing),
         result_(result),
         task_(task),
-        waiting_(waiting_in_log(settings, progress, task)),
+        waiting_(waiting_in_log(settings, standing, task)),
         audit_(settings.sink,
                [this](const Difference& difference) { found_[difference.unid].push_back(difference); }) {
     for (const Verification::Form& form : result.forms) add_form(form.place);
@@ -126,7 +126,7 @@ class Look {
     }
     count({.unid = compared.unid, .form = compared.form, .verdict = verdict, .on_its_way = late});
     if (rowless_.size() < Verification::kMostSuspects) rowless_.insert(compared.unid);
-    if (late && progress_.since) unseen_.add(compared.unid);
+    if (late && standing_.since) unseen_.add(compared.unid);
   }
 
   void settle_reported() {
@@ -142,13 +142,13 @@ class Look {
     forms_[form].left_out = !audit_.add(document);
     if (forms_[form].left_out) return;
     ++result_.forms[form].counts.notes;
-    pending_.push_back({.unid = note.unid, .form = form, .late = progress_.has_yet_to_see(note)});
+    pending_.push_back({.unid = note.unid, .form = form, .late = standing_.has_yet_to_see(note)});
     settle_reported();
   }
 
   void must_have_no_row(const cdc::Note& note) {
     gone_.add(note.unid);
-    if (progress_.since && progress_.has_yet_to_see(note)) unseen_.add(note.unid);
+    if (standing_.since && standing_.has_yet_to_see(note)) unseen_.add(note.unid);
   }
 
   bool wanted(const cdc::Note& note) {
@@ -208,7 +208,7 @@ class Look {
   }
 
   void surplus(const Unid& unid, std::uint32_t form) {
-    const bool late = waiting_.has(unid) || unseen_.has(unid) || (progress_.has_state && !progress_.since);
+    const bool late = waiting_.has(unid) || unseen_.has(unid) || (standing_.has_state && !standing_.since);
     count({.unid = unid, .form = form, .verdict = Verdict::kSurplus, .on_its_way = late});
     keep({.kind = Difference::Kind::kSurplusRow, .unid = unid, .place = result_.forms[form].place}, late);
   }
@@ -295,7 +295,7 @@ class Look {
 
   const Settings& settings_;
   Unids only_;
-  Standing progress_;
+  Standing standing_;
   Verification& result_;
   Task& task_;
   Hashes waiting_;  // Has an event that the sink has not applied.
@@ -380,8 +380,8 @@ Verification verify(const Settings& settings, Task& task) {
   const auto source = open_source(settings, task);
   const std::vector<Unid>& named = settings.verify.unids;
   Verification result;
-  Standing progress(settings);
-  auto look = std::make_unique<Look>(settings, Unids(named.begin(), named.end()), progress, result, task);
+  Standing standing(settings);
+  auto look = std::make_unique<Look>(settings, Unids(named.begin(), named.end()), standing, result, task);
   look->run(*source);
   for (const Unid& unid : named) {
     if (settings.verify.sample == 0 && !look->met(unid)) {
@@ -397,10 +397,10 @@ Verification verify(const Settings& settings, Task& task) {
     if (total.on_its_way == 0 && waits > 0) break;
     if (total.on_its_way > 0) task.sleep(kWait);
     task.throw_if_stopped();
-    if (const Standing before = std::exchange(progress, Standing(settings)); before == progress) break;
+    if (const Standing before = std::exchange(standing, Standing(settings)); before == standing) break;
     Unids again = look->withdraw();
     look.reset();
-    look = std::make_unique<Look>(settings, std::move(again), progress, result, task);
+    look = std::make_unique<Look>(settings, std::move(again), standing, result, task);
     look->run(*source);
   }
   return result;

@@ -13,12 +13,12 @@ Standing::Standing(const Settings& settings) {
   bookmark = sinks::Audit(settings.sink, [](const sinks::Difference&) {}).bookmark();
 }
 
-Hashes waiting_in_log(const Settings& settings, const Standing& progress, const Task& task) {
+Hashes waiting_in_log(const Settings& settings, const Standing& standing, const Task& task) {
   Hashes waiting;
-  if (!progress.has_state && settings.log.brokers.empty()) return waiting;
+  if (!standing.has_state && settings.log.brokers.empty()) return waiting;
   try {
     const auto log = stream::open_log(settings.log);
-    const auto records = log->reader(progress.bookmark, task);
+    const auto records = log->reader(standing.bookmark, task);
     stream::EventReader events(*records);
     Event event;
     while (const auto entry = events.next(event)) {

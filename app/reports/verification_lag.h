@@ -36,6 +36,6 @@ struct Standing {
 };
 
 // The documents with an event that the sink has not applied.
-Hashes waiting_in_log(const Settings& settings, const Standing& progress, const Task& task);
+Hashes waiting_in_log(const Settings& settings, const Standing& standing, const Task& task);
 
 }  // namespace notestream::app
