@@ -69,13 +69,13 @@ void Applier::apply_once(std::chrono::milliseconds longest_wait) {
   if (reader_) reader_->wait(longest_wait);
   if (group_ && group_->rebalance()) disconnect();
   connect();
-  // A first load is a plain COPY, which a second connection does not make faster.
-  const bool is_first_load = sink_->bookmark().partitions.empty();
-  if (options_.may_halve && !is_first_load && reader_->pending() >= kLargeBacklog && group_->can_halve() &&
+  if (options_.may_halve && reader_->pending() >= kLargeBacklog && group_->can_halve() &&
       sinks::writes_in_parallel(settings_.sink.url)) {
+    // A target's first batch stores the offset of every partition, so each half would overtake the other.
+    if (sink_->bookmark().partitions.empty()) drain_sink([] { return false; });
     drain_in_halves();
   } else {
-    drain_sink();
+    drain_sink(options_.may_go_on);
   }
   report(sink_->bookmark());
 }
@@ -101,7 +101,7 @@ void Applier::drain_in_halves() {
     activity_.applied += applied;
   };
   try {
-    drain_sink();
+    drain_sink(options_.may_go_on);
   } catch (const std::exception&) {
     stop.request_stop();
     join();
@@ -114,14 +114,14 @@ void Applier::drain_in_halves() {
   connect();
 }
 
-void Applier::drain_sink() {
+void Applier::drain_sink(const std::function<bool()>& may_go_on) {
   sink_->drain(
       *events_, activity_.applying, activity_.applied,
       [this](const stream::Bookmark& stored) {
         group_->mirror(stored);
         report(stored);
       },
-      options_.may_go_on);
+      may_go_on);
 }
 
 void Applier::apply(std::chrono::milliseconds longest_wait) {

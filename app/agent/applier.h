@@ -36,7 +36,7 @@ class Applier {
 
  private:
   void apply_once(std::chrono::milliseconds longest_wait);
-  void drain_sink();
+  void drain_sink(const std::function<bool()>& may_go_on);
   void drain_in_halves();
   void report(const stream::Bookmark& stored);
 

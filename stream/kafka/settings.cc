@@ -46,7 +46,7 @@ constexpr auto kDefaults = std::to_array<Property>({
     {"message.max.bytes", "16777216"},
 
     {"check.crcs", "true"},
-    {"queued.max.messages.kbytes", "12288"},
+    {"queued.max.messages.kbytes", "4096"},
     {"queued.min.messages", "20000"},
     // Compressed bytes, which arrive on top of a full queue. A larger record still gets through.
     {"fetch.max.bytes", "1048576"},

@@ -371,6 +371,17 @@ TEST_CASE("A large backlog takes two connections to PostgreSQL, and gives the ro
   CHECK(two.work->run({"apply"}).field("applied") == "0");
 }
 
+TEST_CASE("A large first load takes two connections to PostgreSQL, and neither overtakes the other",
+          "[group]") {
+  Rig rig;
+  if (!rig.start(Dialect::kPostgresql)) return;
+  rig.publish(1, 70'000);
+  const Finished finished = rig.work->run({"apply"});
+  CHECK(finished.field("applied") == "70000");
+  CHECK_THAT(finished.err, !Contains("another sink"));
+  CHECK(rig.cell("SELECT count(*) FROM f") == "70000");
+}
+
 TEST_CASE("apply creates no target without a log, and names the cure for another log", "[group]") {
   Rig rig;
   if (!rig.start(Dialect::kSqlite)) return;
