@@ -130,6 +130,19 @@ void Batch::reduce() {
   }
 }
 
+void Batch::prefetch_after(std::span<const Change> changes, std::size_t index) const {
+  constexpr std::size_t kAhead = 2;
+  constexpr std::size_t kCacheLine = 64;
+  constexpr std::size_t kMostBytes = 10 * kCacheLine;  // Further on, the processor sees the pattern itself.
+  if (index + kAhead >= changes.size()) return;
+  const Change& change = changes[index + kAhead];
+  for (const auto bytes :
+       {std::as_bytes(cells(change)), std::as_bytes(std::span(texts_).subspan(change.first_text))}) {
+    for (std::size_t at = 0; at < std::min(bytes.size(), kMostBytes); at += kCacheLine)
+      __builtin_prefetch(&bytes[at]);
+  }
+}
+
 Value Batch::value(const Cell& cell) const {
   const Storage storage = cell.type.storage();
   if (storage == Storage::kNumber) return Value::of(std::bit_cast<double>(cell.payload));
@@ -189,7 +202,8 @@ Batch::Change Batch::start_change(const Event& event) {
   }
   const Change change{.unid = *unid,
                       .version = static_cast<std::int64_t>(event.version()),
-                      .first_cell = static_cast<std::uint32_t>(cells_.size())};
+                      .first_cell = static_cast<std::uint32_t>(cells_.size()),
+                      .first_text = static_cast<std::uint32_t>(texts_.size())};
   if (document.has_created()) add_instant(kCreated, document.created());
   if (document.has_modified()) add_instant(kModified, document.modified());
   other_bytes_ += sizeof(Change);

@@ -50,6 +50,7 @@ class Batch {
     std::int64_t version = 0;
     std::uint32_t first_cell = 0;
     std::uint32_t end_cell = 0;
+    std::uint32_t first_text = 0;
     bool likely_new = false;
   };
 
@@ -101,6 +102,9 @@ class Batch {
   std::span<const Cell> cells(const Change& change) const {
     return std::span(cells_).subspan(change.first_cell, change.end_cell - change.first_cell);
   }
+  // Sorted changes lie scattered in memory. Call it for each in turn, to have the next ones fetched
+  // meanwhile.
+  void prefetch_after(std::span<const Change> changes, std::size_t index) const;
   const std::unordered_map<Unid, Parts>& parts() const { return parts_; }
   Value value(const Cell& cell) const;
   const Applied& counts() const { return counts_; }

@@ -16,11 +16,12 @@ namespace {
 
 using Changes = std::span<const Batch::Change>;
 
-void write_rows(Database& database, TableRows& rows, Changes changes, Tally& tally) {
+void write_rows(Database& database, const Batch& batch, TableRows& rows, Changes changes, Tally& tally) {
   if (changes.empty()) return;
   // A dialect may ask for a row more than once.
   std::vector<std::uint16_t> misfits(changes.size());
   const auto row_at = [&](std::size_t index) {
+    batch.prefetch_after(changes, index);
     const Row row = rows.row_of(changes[index]);
     misfits[index] = rows.misfits();
     return row;
@@ -113,8 +114,8 @@ Tally write_batch(Database& database, Catalog& catalog, const Batch& batch, OnDe
     const auto first_known = std::ranges::partition_point(group.rows, &Batch::Change::likely_new);
     for (std::size_t part = 0; part < layout.tables.size(); ++part) {
       TableRows rows(database.limits(), batch, group, layout, part);
-      write_rows(database, rows, {group.rows.begin(), first_known}, tally);
-      write_rows(database, rows, {first_known, group.rows.end()}, tally);
+      write_rows(database, batch, rows, {group.rows.begin(), first_known}, tally);
+      write_rows(database, batch, rows, {first_known, group.rows.end()}, tally);
     }
     record_arrivals(database, group.arrivals, layout);
     if (on_delete == OnDelete::kNull) continue;
