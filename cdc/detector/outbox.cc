@@ -162,25 +162,34 @@ void Outbox::dispatch(std::launch launch) {
   batch_.clear();
   sending_ = std::async(launch, [this] {
     ledger_.write_sealed();
-    if (leaving_.size() > 0) writer_.append(leaving_);
+    if (leaving_.size() > 0) deliver();
   });
   if (leaving_.size() == 0) return;
   sent_ = std::exchange(batched_, {});
   sent_version_ = batched_version_;
 }
 
-void Outbox::await_acknowledgement() {
-  if (sending_.valid()) sending_.get();
-  if (sent_.total() == 0) return;
+void Outbox::deliver() {
+  writer_.append(leaving_);
   try {
-    *ledger_.head().mutable_log() = position_of(writer_.flush());
+    log_end_ = writer_.flush();
   } catch (const stream::RecordsRefused& refusal) {
     if (refusal_.empty()) refusal_ = refusal.what();
     for (const std::string& text : refusal.unids) {
       if (const auto unid = Unid::parse(text)) refused_.insert(*unid);
     }
-    *ledger_.head().mutable_log() = position_of(writer_.flush());
+    log_end_ = writer_.flush();
   }
+}
+
+void Outbox::await_acknowledgement() {
+  if (!sending_.valid()) return;
+  // After a batch that failed, the acknowledgement of a later one would settle both.
+  const bool was_broken = std::exchange(broken_, true);
+  sending_.get();
+  broken_ = was_broken;
+  if (sent_.total() == 0) return;
+  *ledger_.head().mutable_log() = position_of(log_end_);
   if (refused_.empty()) ledger_.head().set_acknowledged_version(sent_version_);
   acknowledged_ += std::exchange(sent_, {});
 }

@@ -50,6 +50,7 @@ class Outbox {
   void count_and_record(const Unid& unid, state::Entry& entry);
   void add_with_pieces(const Event& event, stream::Split& split, std::uint32_t pieces_in_log);
   void dispatch(std::launch launch);
+  void deliver();
   void await_acknowledgement();
   void keep_refused_in_flight();
 
@@ -69,12 +70,13 @@ class Outbox {
   // Of the last event that is wholly, with its pieces, in the batch or before it; and with the writer.
   std::uint64_t batched_version_ = 0;
   std::uint64_t sent_version_ = 0;
-  std::set<Unid> refused_;  // Not yet marked in the ledger.
   std::vector<Unid> marked_refused_;
-  std::string refusal_;
   bool broken_ = false;
-  // Until `sending_` has ended, it alone uses `leaving_` and the writer. It is last, as its destructor waits.
+  // Until `sending_` has ended, it alone uses these and the writer. It is last, as its destructor waits.
   stream::EventBatch leaving_;
+  stream::Bookmark log_end_;
+  std::set<Unid> refused_;  // Not yet marked in the ledger.
+  std::string refusal_;
   std::future<void> sending_;
 };
 
