@@ -17,11 +17,14 @@ namespace chrono = std::chrono;
 // Notes can store and std::chrono::year cannot.
 constexpr int kCycleYears = 400;
 constexpr int kCycleDays = 146'097;
-constexpr std::size_t kClockLength = 11;  // 12:30:00.00
+constexpr std::size_t kClockLength = 11;       // 12:30:00.00
+constexpr std::size_t kMostLeadingDigits = 6;  // Of a year, before its last four.
 
-void put_two_digits(char* out, std::int64_t value) {
+// Like the other put_ functions, it returns the end of what it has written.
+char* put_two_digits(char* out, unsigned value) {
   out[0] = static_cast<char>('0' + (value / 10));
   out[1] = static_cast<char>('0' + (value % 10));
+  return out + 2;
 }
 
 // Negative unless both are digits.
@@ -31,30 +34,31 @@ int two_digits(std::string_view text, std::size_t at) {
   return high > 9 || low > 9 ? -1 : static_cast<int>((high * 10) + low);
 }
 
-void append_date(std::string& out, chrono::sys_days day) {
+char* put_date(char* out, chrono::sys_days day) {
   const auto cycles = static_cast<int>(day.time_since_epoch().count() / kCycleDays);
   const chrono::year_month_day civil(day - chrono::days(cycles * kCycleDays));
-  int year = static_cast<int>(civil.year()) + (cycles * kCycleYears);
-  if (year < 0 || year > 9999) {
-    out += year < 0 ? '-' : '+';
-    year = std::abs(year);
-    if (year > 9999) out += std::to_string(year / 10'000);
+  const int signed_year = static_cast<int>(civil.year()) + (cycles * kCycleYears);
+  const auto year = static_cast<unsigned>(std::abs(signed_year));
+  if (signed_year < 0 || signed_year > 9999) {
+    *out++ = signed_year < 0 ? '-' : '+';
+    if (year > 9999) out = std::to_chars(out, out + kMostLeadingDigits, year / 10'000).ptr;
   }
-  std::array text = std::to_array("0000-00-00");
-  put_two_digits(text.data(), year / 100 % 100);
-  put_two_digits(&text[2], year % 100);
-  put_two_digits(&text[5], static_cast<unsigned>(civil.month()));
-  put_two_digits(&text[8], static_cast<unsigned>(civil.day()));
-  out.append(text.data(), text.size() - 1);
+  out = put_two_digits(put_two_digits(out, year / 100 % 100), year % 100);
+  *out++ = '-';
+  out = put_two_digits(out, static_cast<unsigned>(civil.month()));
+  *out++ = '-';
+  return put_two_digits(out, static_cast<unsigned>(civil.day()));
 }
 
-void append_clock(std::string& out, Hundredths clock) {
-  std::array text = std::to_array("00:00:00.00");
-  put_two_digits(text.data(), clock.count() / 360'000);
-  put_two_digits(&text[3], clock.count() / 6000 % 60);
-  put_two_digits(&text[6], clock.count() / 100 % 60);
-  put_two_digits(&text[9], clock.count() % 100);
-  out.append(text.data(), kClockLength);
+char* put_clock(char* out, Hundredths clock) {
+  const auto count = static_cast<unsigned>(clock.count());
+  out = put_two_digits(out, count / 360'000);
+  *out++ = ':';
+  out = put_two_digits(out, count / 6000 % 60);
+  *out++ = ':';
+  out = put_two_digits(out, count / 100 % 60);
+  *out++ = '.';
+  return put_two_digits(out, count % 100);
 }
 
 std::optional<chrono::sys_days> parse_date(std::string_view text) {
@@ -107,10 +111,13 @@ std::optional<Time> Time::parse(std::string_view text) {
 Instant Time::instant() const { return date.value_or(chrono::sys_days()) + clock.value_or(Hundredths(0)); }
 
 void Time::append_to(std::string& out) const {
-  if (date) append_date(out, *date);
-  if (is_instant()) out += 'T';
-  if (clock) append_clock(out, *clock);
-  if (is_instant()) out += 'Z';
+  std::array<char, kMostLeadingDigits + sizeof "+0000-00-00T00:00:00.00Z"> text{};
+  char* end = text.data();
+  if (date) end = put_date(end, *date);
+  if (is_instant()) *end++ = 'T';
+  if (clock) end = put_clock(end, *clock);
+  if (is_instant()) *end++ = 'Z';
+  out.append(text.data(), end - text.data());
 }
 
 std::string Time::text() const {

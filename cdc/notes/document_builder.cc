@@ -35,7 +35,7 @@ ByteReader exactly(std::size_t size, std::string_view value) {
   return ByteReader(value);
 }
 
-Time read_time(ByteReader& reader) {
+[[gnu::always_inline]] inline Time read_time(ByteReader& reader) {
   const std::optional<Time> time = decode_timedate(reader.u64());
   if (!time) throw Malformed("a time of day is out of range");
   return *time;
@@ -116,7 +116,7 @@ void DocumentBuilder::begin(Document& document) {
 
 Item& DocumentBuilder::add(std::string_view name, Item::Type type, std::uint16_t flags) {
   Item& item = *document_->add_items();
-  item.mutable_name()->assign(name);
+  item.mutable_name()->append(name);  // It is empty, and assigning is slower.
   item.set_type(type);
   item.set_summary((flags & item_flag::kSummary) != 0);
   item.set_names((flags & item_flag::kNames) != 0);
@@ -129,8 +129,20 @@ Item& DocumentBuilder::add(std::string_view name, Item::Type type, std::uint16_t
   return item;
 }
 
-void DocumentBuilder::add_stored(std::string_view name, std::uint16_t type, std::uint16_t flags,
-                                 std::string_view value) {
+[[gnu::flatten]] void DocumentBuilder::add_stored(std::string_view name, std::uint16_t type,
+                                                  std::uint16_t flags, std::string_view value) {
+  // Most items are of these two types, and deserve a short way.
+  if (type == item_type::kText) {
+    add_text(add(name, Item::TEXT, flags), value);
+  } else if (type == item_type::kNumber && value.size() == sizeof(double)) {
+    add(name, Item::NUMBER, flags).add_numbers(load<double>(value, 0));
+  } else {
+    add_other(name, type, flags, value);
+  }
+}
+
+[[gnu::noinline]] void DocumentBuilder::add_other(std::string_view name, std::uint16_t type,
+                                                  std::uint16_t flags, std::string_view value) {
   if (attachments_.take_stored(type, flags, value)) return;
   Item& item = add(name, Item::TEXT, flags);
   try {
@@ -143,18 +155,16 @@ void DocumentBuilder::add_stored(std::string_view name, std::uint16_t type, std:
 
 void DocumentBuilder::decode(Item& item, std::uint16_t type, std::string_view value) {
   constexpr std::size_t kLicenceSize = 8;
-  if (value.empty() && (type == item_type::kNumber || type == item_type::kTime)) type = item_type::kText;
+  if (value.empty() && (type == item_type::kNumber || type == item_type::kTime)) {
+    item.add_texts();
+    return;
+  }
   switch (type) {
-    case item_type::kText:
-      add_text(item, value);
-      break;
     case item_type::kTextList:
       decode_text_list(item, value);
       break;
     case item_type::kNumber:
-      item.set_type(Item::NUMBER);
-      item.add_numbers(exactly(8, value).f64());
-      break;
+      throw Malformed("a number has the wrong size");
     case item_type::kNumberList:
       decode_number_list(item, value);
       break;

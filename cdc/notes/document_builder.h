@@ -43,6 +43,7 @@ class DocumentBuilder {
   Tally take_tally();
 
  private:
+  void add_other(std::string_view name, std::uint16_t type, std::uint16_t flags, std::string_view value);
   void decode(Item& item, std::uint16_t type, std::string_view value);
   void decode_mail_header(Item& item, std::string_view value);
   void decode_text_list(Item& item, std::string_view value);

@@ -23,20 +23,23 @@ void check(UErrorCode status) {
 std::size_t printable_prefix(std::string_view text) {
   constexpr std::uint64_t kEachByte = 0x0101'0101'0101'0101;
   constexpr std::size_t kWord = sizeof kEachByte;
-  std::size_t size = 0;
-  while (size < text.size() && text.size() >= kWord) {
-    // The last word overlaps the one before it.
-    const std::size_t at = std::min(size, text.size() - kWord);
+  const auto is_printable_word = [text](std::size_t at) {
     std::uint64_t word = 0;
     std::memcpy(&word, &text[at], kWord);
-    if (((word | (word - (0x20 * kEachByte))) & (0x80 * kEachByte)) != 0) break;
-    size = at + kWord;
+    return ((word | (word - (0x20 * kEachByte))) & (0x80 * kEachByte)) == 0;
+  };
+  std::size_t size = 0;
+  if (text.size() >= kWord) {
+    // The last word overlaps the one before it.
+    const std::size_t last = text.size() - kWord;
+    while (size < last && is_printable_word(size)) size += kWord;
+    if (size >= last && is_printable_word(last)) return text.size();
   }
   while (size < text.size() && static_cast<signed char>(text[size]) >= 0x20) ++size;
   return size;
 }
 
-bool append_converted(std::string& out, std::string_view lmbcs) {
+[[gnu::noinline]] bool append_converted(std::string& out, std::string_view lmbcs) {
   thread_local Handle<UConverter, ucnv_close> converter;
   thread_local std::u16string wide;
   UErrorCode status = U_ZERO_ERROR;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
+#include <cstring>
 
 #include "cdc/notes/bytes.h"
 
@@ -40,8 +41,15 @@ class Bits {
   }
 
  private:
+  // Bits above `count_` may be set already, to the values that they get next.
   void refill() {
-    for (; count_ <= 56 && !rest_.empty(); count_ += 8, rest_.remove_prefix(1)) {
+    if (rest_.size() >= sizeof bits_) {
+      bits_ |= notes::u64_at(rest_, 0) << count_;
+      rest_.remove_prefix((63 - count_) / 8);
+      count_ |= 56U;
+      return;
+    }
+    for (; count_ < 56 && !rest_.empty(); count_ += 8, rest_.remove_prefix(1)) {
       bits_ |= std::uint64_t{static_cast<unsigned char>(rest_.front())} << count_;
     }
   }
@@ -57,26 +65,46 @@ bool starts_as_cx(std::string_view stream) { return !stream.empty() && (notes::u
 
 void append_cx(std::string& out, std::string_view stream, std::size_t limit) {
   constexpr std::size_t kEnd = 258;
+  constexpr std::size_t kWord = 16;
   if (!starts_as_cx(stream)) fail();
   const std::size_t start = out.size();
+  // `out` is longer than `size` until the end, by a word at least, which lets a short copy take a whole one.
+  std::size_t size = start;
+  std::size_t room = start;
+  char* bytes = nullptr;
+  const auto make_room = [&](std::size_t length) {
+    if (size + length <= room) return;
+    if (size + length > limit) fail();
+    room = std::min(limit, size + length + std::max(size - start, 4 * stream.size()));
+    out.resize(room + kWord);
+    bytes = out.data();
+  };
   Bits bits(stream);
   bits.take(3);
   while (true) {
     if (bits.take(1) == 0) {
-      if (out.size() >= limit) fail();
-      out += static_cast<char>(bits.take(8));
+      make_room(1);
+      bytes[size++] = static_cast<char>(bits.take(8));
       continue;
     }
     const std::size_t length = bits.take(1) == 1 ? 2 : 2 + bits.number();
-    if (length == kEnd) return;
+    if (length == kEnd) break;
     const std::size_t high = length == 2 || bits.take(1) == 1 ? 0 : bits.number();
     const std::size_t distance = (high << 8U) + bits.take(8);
-    if (distance == 0 || distance > out.size() - start || out.size() + length > limit) fail();
-    // A copy that overlaps itself repeats its start, so each step can take twice as much.
-    const std::size_t from = out.size() - distance;
-    for (const std::size_t end = out.size() + length; out.size() < end;)
-      out.append(out, from, std::min(out.size() - from, end - out.size()));
+    if (distance == 0 || distance > size - start) fail();
+    make_room(length);
+    const std::size_t from = size - distance;
+    const std::size_t end = size + length;
+    if (length <= std::min(distance, kWord)) {
+      std::memmove(bytes + size, bytes + from, kWord);
+    } else {
+      // A copy that overlaps itself repeats its start, so each step can take twice as much.
+      for (; size < end; size += size - from)
+        std::memcpy(bytes + size, bytes + from, std::min(size - from, end - size));
+    }
+    size = end;
   }
+  out.resize(size);
 }
 
 }  // namespace notestream::cdc::nsf

@@ -49,7 +49,7 @@ void ItemReader::read(const NoteRecord& note, const std::function<void(const Sto
       item.value = take_non_summary(u16_at(entry, 4));
       if (checksum_) checksum ^= xor32(item.value);
     }
-    unpack(item);
+    if ((item.flags & (kHasDefaultType | kCompressed)) != kHasDefaultType || item.value.empty()) unpack(item);
     receive(item);
   }
   if (checksum_ && checksum != *checksum_) throw Malformed("the checksum of its non-summary data is wrong");
