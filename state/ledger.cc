@@ -35,6 +35,8 @@ rocksdb::Options ledger_options() {
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.cache_index_and_filter_blocks = true;
   table.partition_filters = true;
+  // Every search passes the newest files, of which there are few.
+  table.pin_l0_filter_and_index_blocks_in_cache = true;
   table.index_type = rocksdb::BlockBasedTableOptions::kTwoLevelIndexSearch;
 
   rocksdb::Options options = Store::default_options();
@@ -45,6 +47,8 @@ rocksdb::Options ledger_options() {
   options.memtable_insert_with_hint_prefix_extractor.reset(rocksdb::NewCappedPrefixTransform(0));
   // UNIDs are random, so each merge rewrites the whole level below.
   options.level0_file_num_compaction_trigger = 8;
+  // And each search may need any file, so that all should stay open: this keeps them few.
+  options.target_file_size_multiplier = 3;
   return options;
 }
 

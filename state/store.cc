@@ -63,6 +63,8 @@ rocksdb::Options Store::default_options() {
   options.info_log = std::make_shared<SilentLogger>();
   options.write_buffer_size = 16U << 20U;
   options.max_open_files = 64;
+  // By default that is one file for each of 64 shards, and two files of one shard evict each other.
+  options.table_cache_numshardbits = 0;
   options.max_file_opening_threads = 1;
   options.compression = rocksdb::kNoCompression;
   options.allow_fallocate = false;
