@@ -257,6 +257,8 @@ void resync(const Settings& settings, Activity& activity) {
     sinks::Sink sink(settings.sink);
     capture.resync(&sink);
   }
+  // What the detector has freed would otherwise stay with the process, beside the sink's batches.
+  malloc_trim(0);
   Applier(settings, *log, activity, {.tracker = &status.tracker()}).drain();
 }
 

@@ -92,6 +92,30 @@ std::unique_ptr<stream::Reader> continue_from(stream::Log& log, const stream::Bo
   }
 }
 
+// Sorts the target's rows a stretch at a time, since the ledger finds neighbours many times faster.
+void in_ledger_order(const TargetContents& target,
+                     const std::function<void(const Unid&, const Place&)>& visit) {
+  constexpr std::size_t kMostRows = 500'000;
+  constexpr std::size_t kMostPlaces = 10'000;
+  std::vector<std::pair<Unid, std::uint32_t>> rows;
+  std::vector<Place> places;
+  const auto visit_sorted = [&] {
+    std::ranges::sort(rows);
+    for (const auto& [unid, place] : rows) visit(unid, places[place]);
+    rows.clear();
+    places.clear();
+  };
+  target.for_each_live_row([&](const Unid& unid, const Place& place) {
+    const auto is_this = [&](const Place& other) {
+      return other.kind() == place.kind() && other.form() == place.form();
+    };
+    if (places.empty() || !is_this(places.back())) places.push_back(place);
+    rows.emplace_back(unid, places.size() - 1);
+    if (rows.size() == kMostRows || places.size() == kMostPlaces) visit_sorted();
+  });
+  visit_sorted();
+}
+
 }  // namespace
 
 void flag_unacknowledged(state::Ledger& ledger, const Task& task) {
@@ -162,7 +186,7 @@ void prepare_repair(state::Ledger& ledger, const TargetContents& target, const T
     entry.set_in_flight(true);
     put_in_batches(ledger, unid, entry, task);
   };
-  if (target.for_each_live_row) target.for_each_live_row(enter);
+  if (target.for_each_live_row) in_ledger_order(target, enter);
   ledger.commit();
 }
 
