@@ -79,6 +79,7 @@ class Sink::Impl {
       if (committed) committed(progress_.bookmark);
     };
     try {
+      const std::size_t own_share = std::max(kBatchBytes / options_.sharers, kFirstBatchBytes);
       std::size_t max_bytes = kFirstBatchBytes;
       for (std::size_t turn = 0; !task.stop_requested(); ++turn) {
         Batch& batch = batches_[turn % batches_.size()];
@@ -93,7 +94,7 @@ class Sink::Impl {
         if (!more) break;
         // One large attachment in memory is enough.
         if (large) finish_writing();
-        max_bytes = std::min(2 * max_bytes, kBatchBytes);
+        max_bytes = std::min(2 * max_bytes, own_share);
       }
     } catch (...) {
       finish_writing();

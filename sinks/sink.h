@@ -28,6 +28,8 @@ struct SinkOptions {
   bool replays_all = false;
   // False to stop where a table or column is lacking, in place of creating or widening it.
   bool change_tables = true;
+  // How many sinks, this one included, load at the same time and share the memory for batches.
+  std::size_t sharers = 1;
 };
 
 // In Applied::tally: the records that went to _notestream_dead_letters.

@@ -96,6 +96,7 @@ url = "sqlite:out/{name}.db"
   CHECK(job.source.log.kafka_properties.at("client.id") == "agent");
   CHECK(job.source.log.kafka_properties.at("linger.ms") == "7");
   REQUIRE(job.targets.size() == 2);
+  CHECK(job.targets[0].sink.sharers == 2);
   CHECK(job.targets[0].sink.url == "postgresql://etl:p%40ss%2Fw@db/dw");
   CHECK(job.targets[0].source.password != "p@ss/w");
   CHECK(job.targets[0].sink.on_delete == sinks::OnDelete::kKeep);

@@ -235,6 +235,7 @@ Candidate SourcePlan::job(const Document& document, const std::string& wanted,
   std::string described = fmt::format("{}\n{}\n{}\n{}", given, place, paused, draft.digest);
   for (const Target& target : targets) {
     Settings& settings = job.targets.emplace_back(completed(target.draft.settings));
+    settings.sink.sharers = targets.size();
     settings.sink.url = document.about(target.origin, [&] { return target.url.of(given); });
     const std::string key = tables_key(settings.sink.url, given);
     if (const auto twin = std::ranges::find(candidate.tables, key); twin != candidate.tables.end()) {
