@@ -153,11 +153,16 @@ void Outbox::send_heartbeat(const v1::Heartbeat& heartbeat) {
 }
 
 void Outbox::dispatch(std::launch launch) {
-  await_acknowledgement();
+  // While the log is busy with the batch before, this thread would only wait, so it writes the ledger itself.
+  const bool log_is_busy =
+      sending_.valid() && sending_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  if (!log_is_busy) await_acknowledgement();
   vet_batch_();
   state::Head& head = ledger_.head();
   if (head.distrust().empty()) head.set_distrust("the last run did not finish");
   ledger_.seal();
+  if (log_is_busy) ledger_.write_sealed();
+  await_acknowledgement();
   std::swap(batch_, leaving_);
   batch_.clear();
   sending_ = std::async(launch, [this] {
