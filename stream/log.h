@@ -99,6 +99,11 @@ class Writer {
   // nothing appended since the last call, that is the log's present end. RecordsRefused does not spend
   // the writer.
   virtual Bookmark flush() = 0;
+  // Both in one, which can spare copying the events. Afterwards `events` is only fit to be cleared.
+  virtual Bookmark deliver(EventBatch& events) {
+    append(events);
+    return flush();
+  }
 };
 
 struct Record {

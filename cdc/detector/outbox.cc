@@ -165,19 +165,19 @@ void Outbox::dispatch(std::launch launch) {
   await_acknowledgement();
   std::swap(batch_, leaving_);
   batch_.clear();
-  sending_ = std::async(launch, [this] {
+  const bool has_events = leaving_.size() > 0;
+  sending_ = std::async(launch, [this, has_events] {
     ledger_.write_sealed();
-    if (leaving_.size() > 0) deliver();
+    if (has_events) deliver();
   });
-  if (leaving_.size() == 0) return;
+  if (!has_events) return;
   sent_ = std::exchange(batched_, {});
   sent_version_ = batched_version_;
 }
 
 void Outbox::deliver() {
-  writer_.append(leaving_);
   try {
-    log_end_ = writer_.flush();
+    log_end_ = writer_.deliver(leaving_);
   } catch (const stream::RecordsRefused& refusal) {
     if (refusal_.empty()) refusal_ = refusal.what();
     for (const std::string& text : refusal.unids) {

@@ -101,6 +101,7 @@ struct Client::Link {
     if (link.client != nullptr) use(*link.client);
   }
 
+  std::shared_ptr<const void> kept;
   std::mutex mutex;
   Client* client;  // Null once it is gone. Callbacks within a poll need no lock, as their thread owns it.
 };
@@ -162,6 +163,8 @@ Client::~Client() {
   const std::lock_guard lock(link_->mutex);
   link_->client = nullptr;
 }
+
+void Client::keep_alive(std::shared_ptr<const void> memory) { link_->kept = std::move(memory); }
 
 TopicHandle Client::open_topic() const {
   TopicHandle topic(rd_kafka_topic_new(get(), settings_.topic().c_str(), nullptr));

@@ -28,6 +28,8 @@ class Client {
   TopicHandle open_topic() const;
   // Called from within poll(), rd_kafka_poll() and rd_kafka_flush(). It must not throw.
   void on_delivery(DeliveryHandler handler) { on_delivery_ = std::move(handler); }
+  // Holds `memory` for as long as librdkafka's threads run, or until the next call.
+  void keep_alive(std::shared_ptr<const void> memory);
 
   // For questions that any broker can answer. Until one is chosen, librdkafka asks the controller.
   std::optional<std::int32_t> chosen_broker() const { return chosen_broker_; }

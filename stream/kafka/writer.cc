@@ -51,13 +51,17 @@ class KafkaWriter final : public Writer {
     if (settled_) idle_.exchange(std::move(producer_));
   }
 
-  void append(const EventBatch& events) override try {
-    for (std::size_t i = 0; i < events.size(); ++i) send(framed(events[i]));
-    rd_kafka_poll(client().get(), 0);
-    throw_if_failed();
-  } catch (...) {
-    give_up();
-    throw;
+  void append(const EventBatch& events) override { send_all(events, Values::kCopied); }
+
+  Bookmark deliver(EventBatch& events) override {
+    if (!prefix_.empty() || unacknowledged_ > 0) return Writer::deliver(events);
+    // After a failure librdkafka may go on reading the batch, so it is given back only after a success.
+    const auto lent = std::make_shared<EventBatch>(std::move(events));
+    client().keep_alive(lent);
+    send_all(*lent, Values::kLent);
+    Bookmark end = flush();
+    events = std::move(*lent);
+    return end;
   }
 
   Bookmark flush() override try {
@@ -81,7 +85,18 @@ class KafkaWriter final : public Writer {
   }
 
  private:
+  enum class Values : std::uint8_t { kCopied, kLent };
+
   Client& client() const { return producer_->client; }
+
+  void send_all(const EventBatch& events, Values values) try {
+    for (std::size_t i = 0; i < events.size(); ++i) send(framed(events[i]), values);
+    rd_kafka_poll(client().get(), 0);
+    throw_if_failed();
+  } catch (...) {
+    give_up();
+    throw;
+  }
 
   // Valid until the next call. A tombstone must stay without a value.
   EventBatch::Entry framed(EventBatch::Entry event) {
@@ -106,14 +121,14 @@ class KafkaWriter final : public Writer {
     return last_partition_;
   }
 
-  rd_kafka_resp_err_t enqueue(const EventBatch::Entry& event) {
+  rd_kafka_resp_err_t enqueue(const EventBatch::Entry& event, Values values) {
     HeadersHandle headers = headers_of(event, client().settings().options().source);
-    // The bytes are copied, not written to.
+    // The bytes are only read.
     char* value = event.tombstone ? nullptr : const_cast<char*>(event.bytes.data());
     const auto fields = std::to_array<rd_kafka_vu_t>({
         {.vtype = RD_KAFKA_VTYPE_RKT, .u = {.rkt = producer_->topic.get()}},
         {.vtype = RD_KAFKA_VTYPE_PARTITION, .u = {.i32 = partition_for(event)}},
-        {.vtype = RD_KAFKA_VTYPE_MSGFLAGS, .u = {.i = RD_KAFKA_MSG_F_COPY}},
+        {.vtype = RD_KAFKA_VTYPE_MSGFLAGS, .u = {.i = values == Values::kCopied ? RD_KAFKA_MSG_F_COPY : 0}},
         {.vtype = RD_KAFKA_VTYPE_KEY, .u = {.mem = {const_cast<char*>(event.key.data()), event.key.size()}}},
         {.vtype = RD_KAFKA_VTYPE_VALUE, .u = {.mem = {value, event.bytes.size()}}},
         {.vtype = RD_KAFKA_VTYPE_HEADERS, .u = {.headers = headers.get()}},
@@ -125,11 +140,11 @@ class KafkaWriter final : public Writer {
     return RD_KAFKA_RESP_ERR_NO_ERROR;
   }
 
-  void send(const EventBatch::Entry& event) {
+  void send(const EventBatch::Entry& event, Values values) {
     settled_ = false;
-    rd_kafka_resp_err_t code = enqueue(event);
+    rd_kafka_resp_err_t code = enqueue(event, values);
     if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL) deadline_ = client().deadline();
-    for (; code == RD_KAFKA_RESP_ERR__QUEUE_FULL && unacknowledged_ > 0; code = enqueue(event)) {
+    for (; code == RD_KAFKA_RESP_ERR__QUEUE_FULL && unacknowledged_ > 0; code = enqueue(event, values)) {
       rd_kafka_poll(client().get(), kSliceMs);
       keep_waiting();
     }
