@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
 
 #include "cdc/notes/mime.h"
 #include "proto/text.h"
@@ -22,7 +21,7 @@ constexpr std::array<std::string_view, 4> kPasswordItems{"HTTPPassword", "dspHTT
 constexpr std::array<std::string_view, 4> kFormsWithIds{"Person", "Server", "Certifier", "Database"};
 constexpr std::array<std::string_view, 3> kIdFiles{"UserID", "ServerID", "CertID"};
 
-bool among(std::string_view name, std::span<const std::string_view> names) {
+bool among(std::string_view name, const auto& names) {
   return std::ranges::any_of(names, [name](std::string_view known) {
     return name.size() == known.size() && same_name(name, known);
   });
@@ -111,7 +110,7 @@ bool Filter::excludes_item(const std::string& name) {
   return items_.match(name) || (!options_.include_secrets && among(name, kPasswordItems));
 }
 
-void Filter::strip(Document& document, Tally& tally) {
+[[gnu::flatten]] void Filter::strip(Document& document, Tally& tally) {
   if (!options_.attachments || !document.attachments().empty()) strip_attachments(document, tally);
   erase_where(*document.mutable_items(), [&](const Item& item) {
     if (!excludes_item(item.name())) return false;
@@ -122,7 +121,7 @@ void Filter::strip(Document& document, Tally& tally) {
   });
 }
 
-void Filter::strip_attachments(Document& document, Tally& tally) const {
+[[gnu::noinline]] void Filter::strip_attachments(Document& document, Tally& tally) const {
   auto& attachments = *document.mutable_attachments();
   if (!options_.attachments) {
     tally.add("attachments_left_out", erase_where(attachments, [](const Attachment&) { return true; }));
